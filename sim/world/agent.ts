@@ -18,11 +18,11 @@ interface Task {
 /** The real leader, on simulated nodes. */
 export class Agent {
   readonly process: Process;
-  readonly executions: Execution[] = [];
   /** Since when it has had nothing to run. */
   idleSince: number;
   /** A fault has struck it. */
   disturbed = false;
+  private readonly attempts = new Map<AttemptId, Execution>();
   private readonly running = new Map<AttemptId, Task>();
   private readonly silent = new Set<number>();
   private hasComplained = false;
@@ -44,6 +44,7 @@ export class Agent {
     process.onDeath.push(() => {
       // What it could not write down is lost with it.
       if (this.hasComplained) this.disturb();
+      else if (ground.cancelAsked && kernel.reached.has("disk is full")) this.loseUnreported();
       // A pilot's tasks die with it. Those of a local agent run on until they are swept.
       if (pilot) this.killTasks();
       onExit(code, code === 137 ? "KILL" : null);
@@ -75,6 +76,10 @@ export class Agent {
     this.planFaults();
   }
 
+  get executions(): Execution[] {
+    return [...this.attempts.values()];
+  }
+
   get isBusy(): boolean {
     return this.running.size > 0;
   }
@@ -83,6 +88,16 @@ export class Agent {
     this.disturbed = true;
     for (const execution of this.executions)
       Object.assign(execution, { disturbed: true, cutOff: execution.cutOff || cutOff });
+  }
+
+  /** On a full disk a cancel takes the agent's lease, and a result that it had not yet written counts as cancelled. */
+  private loseUnreported(): void {
+    const { disk, layout } = this.ground;
+    const folder = layout.agent(this.id);
+    if (!disk.names(folder.lease).some((name) => name.endsWith(".free"))) return;
+    const reports = disk.text(folder.reports);
+    for (const [attempt, execution] of this.attempts)
+      execution.disturbed ||= !new RegExp(`"ended","at":\\d+,"attempt":${attempt},`).test(reports);
   }
 
   signal(name: string): void {
@@ -213,7 +228,7 @@ export class Agent {
       cutOff: this.executions.some(({ cutOff }) => cutOff) || this.disturbed,
     });
     this.running.set(attempt, task);
-    this.executions.push(execution);
+    this.attempts.set(attempt, execution);
     this.hear({ type: "started", attempt, log: { file: "log", from: 0 } });
     const { timeMs } = work.resources;
     if (timeMs === null) return;

@@ -154,7 +154,7 @@ export class Disk {
     return start >= length ? EMPTY : Buffer.from(node.bytes.subarray(start, Math.min(length, start + limit)));
   }
 
-  private write(path: string, data: string, offset: number, host: string): void {
+  private write(path: string, data: string | Buffer, offset: number, host: string): void {
     let bytes = Buffer.from(data);
     const fails = this.full && (bytes.length > 0 || !this.exists(path));
     if (fails && !this.exists(path)) throw failure("ENOSPC", path);

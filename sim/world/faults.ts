@@ -73,6 +73,7 @@ export const PATHS = [
   "unanswered submit adopted",
   "verdict from accounting",
   "late job met the seal",
+  "killed job came back",
   "duplicate job lost the claim",
   "superseded start ended itself",
   "restart waited for the start before it",

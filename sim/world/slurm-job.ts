@@ -46,7 +46,7 @@ export class SlurmJob {
   listed = true;
   /** Whether the last listing left it out. */
   omitted = false;
-  /** Drover had given up on its submit before it arrived. */
+  /** It arrived, or came back, after drover had reason to think it gone. */
   late = false;
   unanswered = false;
   readonly starts: Start[] = [];
@@ -270,9 +270,12 @@ export class SlurmJob {
     };
     if (!requeue) this.callOff = kernel.after(this.purgeMs, () => this.forget());
     else if (state === "CANCELLED") {
-      // A kill that is accepted, and a listing that says CANCELLED, are believed together, as the docs say.
-      const delayMs = kernel.random.int(500, 6000);
-      this.callOff = kernel.after(delayMs, () => (this.hasIgnoredKill ? this.end(state, 0, false) : comeBack()));
+      this.callOff = kernel.after(kernel.random.int(500, 6000), () => {
+        // A kill that was accepted and a listing that said CANCELLED are believed together. It must still run nothing.
+        this.late ||= this.hasIgnoredKill;
+        if (this.hasIgnoredKill) kernel.mark("killed job came back");
+        comeBack();
+      });
     } else comeBack();
   }
 }

@@ -12,12 +12,23 @@ import type { World } from "./world.ts";
 /** A read of this much may have stopped short of the end. */
 const FULL_READ_BYTES = 1 << 19;
 
+async function reportsOf(
+  files: Files,
+  folder: AgentFolder,
+  from: number,
+): Promise<Pick<AgentNews, "reports" | "offset" | "more">> {
+  const { messages, offset } = await readMessages<Report>(files, folder.reports, from);
+  return { reports: messages, offset, more: offset - from >= FULL_READ_BYTES };
+}
+
 /** The controller's end of one agent's folder. */
 export class AgentLink {
   private orders: LineWriter<Order> | undefined;
   private opened: Promise<unknown> = Promise.resolve();
   private endWatch: (() => void) | null = null;
   private swept = false;
+  /** The last news, if it was of an agent at work. */
+  private working: AgentNews | null = null;
 
   constructor(
     private readonly world: World,
@@ -64,13 +75,27 @@ export class AgentLink {
     await this.orders.flush();
   }
 
-  /** The lease is read before the reports, so that the reports of a dead or revoked agent are known to be all. */
   async read(offset: number, revoke: string | boolean): Promise<AgentNews> {
-    const { world } = this;
     const { host, layout } = await this.outposts.venue(this.site);
-    const { files } = host;
     const folder = layout.agent(this.id);
-    if (this.isHere) this.endWatch ??= world.watch(folder.bell, this.onBell);
+    if (this.isHere) this.endWatch ??= this.world.watch(folder.bell, this.onBell);
+    // While reports keep coming, the lease has nothing to add.
+    const quick = this.working &&
+      revoke === false && { ...this.working, ...(await reportsOf(host.files, folder, offset)) };
+    const news = quick && quick.reports.length > 0 ? quick : await this.examine(host.files, folder, offset, revoke);
+    const isAtWork = news.reports.length > 0 && !news.untaken && !news.dead && news.revoked === "no";
+    this.working = isAtWork ? { ...news, reports: [] } : null;
+    return news;
+  }
+
+  /** The lease is read before the reports, so that the reports of a dead or revoked agent are known to be all. */
+  private async examine(
+    files: Files,
+    folder: AgentFolder,
+    offset: number,
+    revoke: string | boolean,
+  ): Promise<AgentNews> {
+    const { world } = this;
     let lease = await readLease(files, folder.lease);
     if (lease === null && revoke !== false) {
       await this.makeLease(files, folder);
@@ -85,11 +110,8 @@ export class AgentLink {
         revoked && (lease.epoch === 0 || (liveness !== null && liveness !== "elsewhere" && !this.site.allocation));
     }
     if (revoked && this.isHere) await world.sweepAgent(this.id, holder);
-    const read = await readMessages<Report>(files, folder.reports, offset);
     return {
-      reports: read.messages,
-      offset: read.offset,
-      more: read.offset - offset >= FULL_READ_BYTES,
+      ...(await reportsOf(files, folder, offset)),
       lease: lease?.name ?? "",
       untaken: (lease?.epoch ?? 0) === 0,
       dead: liveness === "dead",

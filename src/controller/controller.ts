@@ -16,7 +16,6 @@ import type { OpenRun } from "./open.ts";
 import { Performer } from "./performer.ts";
 import type { World } from "./world.ts";
 
-const INBOX_MS = SECOND;
 /** Replaying this many takes about a tenth of a second. */
 const SNAPSHOT_EVENTS = 50_000;
 const SAVE_AGAIN_MS = SECOND;
@@ -64,8 +63,8 @@ export class Controller {
   /** A result is waiting to be synced: what users have seen settled must stay so. */
   private unsynced = false;
   private sinceSnapshot: number;
-  private renewAt = 0;
-  private inboxAt = 0;
+  /** When the inbox is next read, and the lease renewed with it, so that an idle controller wakes once for both. */
+  private roundAt = 0;
   private leaveBy: number | null = null;
 
   constructor(
@@ -107,7 +106,7 @@ export class Controller {
   async run(): Promise<Exit> {
     const { world, lease } = this;
     const endWatch = world.watch(this.layout.inbox, () => {
-      this.inboxAt = 0;
+      this.roundAt = 0;
       this.wake();
     });
     try {
@@ -118,7 +117,7 @@ export class Controller {
         dir: this.layout.dir,
       };
       this.record(this.engine.begin([arrived, ...this.opened.repairs], this.options.start, this.now()));
-      const held = await this.commit(false);
+      const held = await this.commit(false, true);
       if (this.state.end === null) this.options.onUnderWay?.();
       const why = held ? await this.loop() : "displaced";
       await this.performer.hooks.abandon();
@@ -134,7 +133,8 @@ export class Controller {
     const { state, world } = this;
     for (;;) {
       if (this.crash) throw this.crash.error;
-      if (world.clock.monotonic() >= this.inboxAt) await this.checkInbox();
+      const isRound = world.clock.monotonic() >= this.roundAt;
+      if (isRound) await this.checkInbox();
       const step = this.engine.decide(this.observations.splice(0), this.now());
       this.record(step);
       if (this.options.until?.(state)) this.engine.stop();
@@ -142,15 +142,13 @@ export class Controller {
       const leaving = this.leaveBy !== null && (!this.isBusy || world.clock.monotonic() >= this.leaveBy);
       if (leaving && state.end === null && this.options.start)
         this.record(this.engine.begin([{ type: "stopped" }], null, this.now()));
-      if (!(await this.commit(leaving))) return "displaced";
+      if (!(await this.commit(leaving, isRound))) return "displaced";
       if (this.unsaved === null) await this.snapshotIfDue(leaving);
       // A finished run waits for room to say so. A cancel does not keep its user waiting for that.
       const mayLeave = this.unsaved === null || state.end === "cancelled" || this.engine.isStopping;
       if (leaving && mayLeave) return state.end === null ? "stopped" : "ended";
       const again = this.unsaved === null ? Number.POSITIVE_INFINITY : world.clock.monotonic() + SAVE_AGAIN_MS;
-      await this.sleepUntil(
-        Math.min(step.wakeAt, this.renewAt, this.inboxAt, again, leaving ? again : (this.leaveBy ?? again)),
-      );
+      await this.sleepUntil(Math.min(step.wakeAt, this.roundAt, again, leaving ? again : (this.leaveBy ?? again)));
     }
   }
 
@@ -183,7 +181,7 @@ export class Controller {
   }
 
   private async checkInbox(): Promise<void> {
-    this.inboxAt = this.world.clock.monotonic() + INBOX_MS;
+    this.roundAt = this.world.clock.monotonic() + RENEW_MS;
     for (const letter of await readInbox(this.world.files, this.layout.inbox).catch(() => [])) {
       if (!this.letters.has(letter.id)) this.intervene(letter);
       this.letters.add(letter.id);
@@ -191,11 +189,10 @@ export class Controller {
   }
 
   /** Saves, makes sure that we are still the controller, and only then acts. False if we are not. */
-  private async commit(last: boolean): Promise<boolean> {
+  private async commit(last: boolean, renews: boolean): Promise<boolean> {
     const acting = last || this.unsynced || this.letters.size > 0 || this.held.some(hasEffect);
     let failure = await this.journal.save(acting).then(() => null, messageOf);
-    if (acting || this.world.clock.monotonic() >= this.renewAt) {
-      this.renewAt = this.world.clock.monotonic() + RENEW_MS;
+    if (acting || renews) {
       const renewed = await this.lease.renew().catch(messageOf);
       if (renewed === false) return false;
       if (renewed !== true) failure ??= renewed;

@@ -1,4 +1,4 @@
-import { Gateway } from "../gateway/gateway.ts";
+import { Gateway, type Listings } from "../gateway/gateway.ts";
 import { type Venue, venueOf } from "../hosts/venues.ts";
 import { environmentScript } from "../jobs/job-files.ts";
 import { prepareWork } from "../jobs/work.ts";
@@ -36,6 +36,7 @@ function once<T>(done: Map<string, Promise<T>>, key: string, make: () => Promise
 /** The controller's way to each site: its folders, its scheduler's commands and its agents. All of these may reject. */
 export class Outposts {
   private readonly furnished = new Map<string, Promise<void>>();
+  private readonly listings: Listings = new Map();
   private readonly agentCommands = new Map<string, Promise<string[]>>();
 
   constructor(
@@ -70,15 +71,21 @@ export class Outposts {
     const { host, remote } = await this.venue(site);
     const { user, environment } = this.world;
     if (remote === null)
-      return new Gateway({ host, user, cwd: this.layout.dir, kept: this.run.environment, current: environment });
+      return new Gateway(
+        { host, user, cwd: this.layout.dir, kept: this.run.environment, current: environment },
+        this.listings,
+      );
     const login = await remote.login();
-    return new Gateway({
-      host,
-      user: login.user,
-      cwd: login.home,
-      kept: environmentToKeep(login.environment),
-      current: {},
-    });
+    return new Gateway(
+      {
+        host,
+        user: login.user,
+        cwd: login.home,
+        kept: environmentToKeep(login.environment),
+        current: {},
+      },
+      this.listings,
+    );
   }
 
   /** The command that starts an agent at a site. Over SSH the bundle is copied out, and Node too if there is none. */

@@ -96,8 +96,9 @@ export function observeAgent(step: Step, observation: Extract<Observation, { age
 function onNews(step: Step, agent: Agent, news: AgentNews): void {
   const watch = step.memory.agent(agent);
   const now = step.now.monotonic;
-  const ended = news.reports.filter(({ type }) => type === "ended").length;
-  if (ended > 0) watch.pace.push([now, ended]);
+  const ended = news.reports.reduce((sum, { type }) => sum + (type === "ended" ? 1 : 0), 0);
+  if (ended > 0) watch.ends.push([now, ended]);
+  watch.pace += ended;
   for (const report of news.reports) onReport(step, agent, report);
   if (!step.state.agents.has(agent.id)) return;
   if (news.offset !== agent.offset) step.emit({ type: "agent-read", agent: agent.id, offset: news.offset });
@@ -186,9 +187,10 @@ function close(step: Step, agent: Agent, result: Result, at?: number): void {
 
 /** How many attempts the agent ended within the last `HAND_WINDOW_MS`. */
 export function paceOf(step: Step, agent: Agent): number {
-  const { pace } = step.memory.agent(agent);
-  while (pace[0] && pace[0][0] < step.now.monotonic - limits.HAND_WINDOW_MS) pace.shift();
-  return pace.reduce((sum, [, count]) => sum + count, 0);
+  const watch = step.memory.agent(agent);
+  const { ends } = watch;
+  while (ends[0] && ends[0][0] < step.now.monotonic - limits.HAND_WINDOW_MS) watch.pace -= ends.shift()?.[1] ?? 0;
+  return watch.pace;
 }
 
 /** Sends what the agent has yet to be told, and reads its reports when they are due. */

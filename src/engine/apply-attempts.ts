@@ -23,7 +23,7 @@ export function applyToAttempts(state: State, event: AttemptEvent, at: number): 
   } else if (event.type === "started") {
     const attempt = state.attempts.get(event.attempt);
     if (!attempt?.agent) return;
-    markStarted(state, attempt, { ...event.log, agent: attempt.agent.id }, at);
+    markStarted(state, attempt, { file: event.log.file, from: event.log.from, agent: attempt.agent.id }, at);
     attempt.nodeStartedAt = event.at;
   } else if (event.type === "checking") {
     const attempt = state.attempts.get(event.attempt);
@@ -56,6 +56,7 @@ export function openAttempts(state: State, { request, first, instances }: Batch,
     // A repair may open again one that was left half concluded.
     const earlier = state.attempts.get(id);
     if (earlier) close(state, earlier);
+    if (place) overtake(state, place, id, at);
     const attempt: Attempt = {
       id,
       instance,
@@ -65,13 +66,14 @@ export function openAttempts(state: State, { request, first, instances }: Batch,
       agent: null,
       site,
       startedAt: null,
+      nodeStartedAt: undefined,
       log: null,
       checking: null,
       ending: null,
       outdated: false,
     };
     state.attempts.set(id, attempt);
-    state.delayed.delete(instance);
+    if (state.delayed.size > 0) state.delayed.delete(instance);
     if (place) state.graph.set(place, Status.Queued, at);
     return attempt;
   });
@@ -112,8 +114,8 @@ function moveOnAgent(attempt: Attempt, to: "waiting" | "running" | null): void {
   if (agent === null) return;
   const shape = shapeOf(request.resources);
   const load = agent.load.get(shape) ?? { need: request.resources, waiting: 0, running: 0 };
-  if (agent.waiting.delete(attempt)) load.waiting--;
-  else if (agent.running.delete(attempt)) load.running--;
+  if (agent.running.delete(attempt)) load.running--;
+  else if (agent.waiting.delete(attempt)) load.waiting--;
   if (to !== null) {
     agent[to].add(attempt);
     load[to]++;
@@ -130,6 +132,13 @@ export function detach(state: State, id: AttemptId, at: number): void {
   Object.assign(attempt, { place: null, instance: NO_INSTANCE });
   const isTaken = [...state.attempts.values()].some((other) => other.instance === instance);
   if (place && !isTaken && isLive(place.table.status(place.index))) state.graph.set(place, Status.Blocked, at);
+}
+
+/** Only a hole in the journal leaves an attempt open when the next of its instance appears. It must not undo that one. */
+function overtake(state: State, { table, index }: Place, by: AttemptId, at: number): void {
+  if (!isLive(table.status(index))) return;
+  for (const { id, place } of state.attempts.values())
+    if (id < by && place?.table === table && place.index === index) detach(state, id, at);
 }
 
 function close(state: State, attempt: Attempt): void {
@@ -155,7 +164,10 @@ function settle(state: State, event: Event & { type: "settled" }, at: number): v
   const place = attempt ? attempt.place : state.graph.find(instance);
   if (place === null) return;
   const { graph } = state;
-  if (attempt === undefined) graph.set(place, Status.Queued, at);
+  if (attempt === undefined) {
+    overtake(state, place, id, at);
+    graph.set(place, Status.Queued, at);
+  }
   if (next === "succeeded" && fingerprint !== undefined) place.table.note(place.index, { fingerprint });
   if (next === "succeeded" && attempt && place.table.task.stopStragglers !== undefined) {
     const onNode = (event.at ?? Number.NaN) - (attempt.nodeStartedAt ?? Number.NaN);

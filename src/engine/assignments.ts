@@ -1,7 +1,8 @@
 import type { Assignment, Checklist, Post, Upstream } from "../model/assignment.ts";
 import type { Batch } from "../model/events.ts";
 import type { AttemptId, InstanceId } from "../model/ids.ts";
-import type { Site, TaskFiles } from "../model/plan.ts";
+import type { Pairs, Site, TaskFiles } from "../model/plan.ts";
+import { lookupIn } from "../model/request.ts";
 import { fill, fillKnown, type Lookup } from "../model/template.ts";
 import { edgesOf } from "./edge.ts";
 import type { Graph, Place } from "./graph.ts";
@@ -68,24 +69,26 @@ function listUpstream({ table, index }: Place): Upstream[] {
 }
 
 /** Where an instance runs and which files it names. */
-export function pathsOf({ table, index }: Place): Pick<Post, "cwd" | "files"> {
+export function pathsOf({ table, index }: Place, lookup = table.lookup(index)): Pick<Post, "cwd" | "files"> {
   const { cwd, files } = table.task;
-  const lookup = table.lookup(index);
   return { cwd: cwd === null ? "" : fill(cwd, lookup), files: files && filesOf(files, lookup) };
 }
 
-function postOf(place: Place, instance: InstanceId, attempt: AttemptId, told: boolean): Post {
+function postOf(place: Place, vars: Pairs, instance: InstanceId, attempt: AttemptId, told: boolean): Post {
   const { table, index } = place;
   const { container, env } = table.task;
-  const lookup = table.lookup(index);
+  const params = table.space.params(index);
+  const lookup = lookupIn(params, vars);
+  const { cwd, files } = pathsOf(place, lookup);
   const spent = table.spentBy(index);
   return {
     attempt,
     instance,
-    ...pathsOf(place),
+    cwd,
+    files,
     container: container === null ? null : fill(container, lookup),
     env: env.map(([name, value]) => [name, fillKnown(value, lookup)]),
-    params: table.space.params(index),
+    params,
     number: spent.retries + 1,
     restarts: spent.interruptions,
     upstream: told ? upstreamOf(place) : undefined,
@@ -96,7 +99,7 @@ function postOf(place: Place, instance: InstanceId, attempt: AttemptId, told: bo
 export function assignmentOf({ plan }: Graph, table: Table, { request, first, instances }: Batch): Assignment {
   const told = isToldOfUpstream(table);
   const posts = instances.map((instance, offset) =>
-    postOf({ table, index: table.space.indexOf(instance) }, instance, (first + offset) as AttemptId, told),
+    postOf({ table, index: table.space.indexOf(instance) }, plan.vars, instance, (first + offset) as AttemptId, told),
   );
   const { name, run, setup, checkpoint } = table.task;
   return {

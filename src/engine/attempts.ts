@@ -61,12 +61,13 @@ function afterUntil(step: Step, { table, index }: Place, result: Result): Result
 }
 
 /** The one way in which an attempt gets its result. */
-function settle(step: Step, attempt: Attempt, result: Result, extras: Extras): void {
+function settle(step: Step, attempt: Attempt, result: Result, { at, logTo, usage, fingerprint }: Extras): void {
   const next = nextAfter(step.state, attempt, result);
   const { place } = attempt;
   // The last success of a group can be what leaves it short of its minimum.
   if (next === "failed" || place?.table.quorum) step.memory.sawFailure = true;
-  step.emit({ type: "settled", attempt: attempt.id, instance: attempt.instance, result, next, ...extras });
+  const { id, instance } = attempt;
+  step.emit({ type: "settled", attempt: id, instance, result, next, at, logTo, usage, fingerprint });
   if (next === "failed" && place) announceFailure(step, place, result);
 }
 

@@ -2,6 +2,7 @@ import type { Event } from "../model/events.ts";
 import { type Cluster, isAlive, type Sighting } from "../model/sightings.ts";
 import { findJob, inspect, noteStart, onInspected, sight, unwantedCopies } from "./jobs.ts";
 import * as limits from "./limits.ts";
+import type { Copies } from "./memory.ts";
 import { pilotSighted } from "./pilots.ts";
 import type { Observation } from "./protocol.ts";
 import { endingOf, type Job, type Submission } from "./state.ts";
@@ -43,6 +44,18 @@ export function observeCluster(
   }
 }
 
+function copiesIn(sightings: Sighting[], runId: string): Copies {
+  const copies: Copies = new Map();
+  const prefix = `${runId}-`;
+  for (const sighting of sightings) {
+    const { token, index } = sighting;
+    if (!copies.has(token) && token.startsWith(prefix)) copies.set(token, new Map());
+    const ofMembers = copies.get(token);
+    if (ofMembers?.get(index)?.push(sighting) === undefined) ofMembers?.set(index, [sighting]);
+  }
+  return copies;
+}
+
 function onListed(step: Step, cluster: Cluster, sightings: Sighting[]): void {
   const { state, memory, now } = step;
   const watch = memory.cluster(cluster.key);
@@ -54,26 +67,21 @@ function onListed(step: Step, cluster: Cluster, sightings: Sighting[]): void {
   Object.assign(watch, { failures: 0, lastGood: now, listed: watch.begun });
   step.note(cluster.site.name, "listing", null);
 
-  const byJob = new Map<Job, Sighting[]>();
-  const strays: Sighting[] = [];
-  for (const sighting of sightings) {
-    if (!sighting.token.startsWith(`${state.runId}-`)) continue;
-    const job = findJob(state, sighting);
-    if (job) byJob.set(job, [...(byJob.get(job) ?? []), sighting]);
-    else if (isAlive(sighting)) strays.push(sighting);
-  }
+  if (watch.listing?.sightings !== sightings) watch.listing = { sightings, copies: copiesIn(sightings, state.runId) };
+  const { copies } = watch.listing;
+  const unwanted = sightings.filter((each) => copies.has(each.token) && isAlive(each) && !findJob(state, each));
 
   const seen = new Map<string, Event & { type: "job-seen" }>();
-  const covered: Job[] = [];
+  const covered: Submission[] = [];
   const suspects: Job[] = [];
   for (const submission of submissions) {
     const sent = memory.submission(submission);
     if (sent.inFlight || sent.answeredAt >= watch.begun) continue;
     sent.doubtedFrom ??= watch.goodMs;
-    for (const job of submission.jobs.values()) {
-      covered.push(job);
-      if (sight(step, job, byJob.get(job) ?? [], seen)) suspects.push(job);
-    }
+    covered.push(submission);
+    const ofMembers = copies.get(submission.token);
+    for (const job of submission.jobs.values())
+      if (sight(step, job, ofMembers?.get(job.index) ?? [], seen)) suspects.push(job);
   }
   for (const event of seen.values()) {
     const submission = state.submissions.get(event.token);
@@ -81,10 +89,15 @@ function onListed(step: Step, cluster: Cluster, sightings: Sighting[]): void {
     if (submission?.confirmed === false) step.note(submission.site.name, "submit", null);
     step.emit(event);
   }
-  for (const job of covered) if (job.attempt === null) pilotSighted(step, job);
-
-  watch.unwanted = [...strays, ...covered.flatMap((job) => unwantedCopies(step, job))];
-  const awaited = covered.some((job) => memory.job(job).exitedStart === job.start && job.phase !== "queued");
+  let awaited = false;
+  for (const { jobs } of covered) {
+    for (const job of jobs.values()) {
+      if (job.attempt === null) pilotSighted(step, job);
+      for (const copy of unwantedCopies(step, job)) unwanted.push(copy);
+      awaited ||= job.phase !== "queued" && memory.job(job).exitedStart === job.start;
+    }
+  }
+  watch.unwanted = unwanted;
   if (!awaited) watch.hurry = Math.min(watch.hurry, 1);
   if (watch.unwanted.length === 0) step.note(cluster.site.name, "kill", null);
   else if (!watch.killing) {

@@ -11,6 +11,8 @@ import type { HistoryQuery, Observation } from "./protocol.ts";
 import { endingOf, type Job, type State } from "./state.ts";
 import type { Step } from "./step.ts";
 
+const NONE: readonly Sighting[] = [];
+
 function refOf(job: Job): JobRef {
   return { token: job.submission.token, index: job.index };
 }
@@ -33,11 +35,11 @@ function sightingOf(step: Step, job: Job): Sighting | null {
 }
 
 /** The copies that a listing showed alive and that should be killed. */
-export function unwantedCopies(step: Step, job: Job): Sighting[] {
+export function unwantedCopies(step: Step, job: Job): readonly Sighting[] {
   const { sightings, evidence } = step.memory.job(job);
-  const alive = sightings?.filter(isAlive) ?? [];
-  if (endingOf(job) || evidence?.sealed) return alive;
-  return evidence?.holder ? alive.filter(({ id }) => id !== evidence.holder) : [];
+  const isDoomed = endingOf(job) !== null || evidence?.sealed;
+  if (sightings === null || !(isDoomed || evidence?.holder)) return NONE;
+  return sightings.filter((each) => isAlive(each) && (isDoomed || each.id !== evidence?.holder));
 }
 
 /** Takes in what a good listing showed of one job. Returns whether its own records must be read. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { describesJob } from "../model/environment.ts";
 import type { JobId } from "../model/ids.ts";
 import type { Site } from "../model/plan.ts";
@@ -21,6 +22,23 @@ function chunks<T>(items: T[]): T[][] {
   return Array.from({ length: count }, (_, at) => items.slice(at * IDS_PER_COMMAND, (at + 1) * IDS_PER_COMMAND));
 }
 
+/** Adapters are pure, so the same replies to the same question mean the same answer. */
+interface Exchange<Answer> {
+  replies: Reply[];
+  answer: Answer;
+}
+
+/** The last listing of each cluster. */
+export type Listings = Map<string, Exchange<Listing>>;
+
+interface ConverseOptions<Answer> {
+  cwd?: string;
+  timeoutMs?: number;
+  /** Gets each reply. */
+  replies?: Reply[];
+  known?: Exchange<Answer>;
+}
+
 export interface GatewayOptions {
   host: Host;
   user: string;
@@ -33,7 +51,10 @@ export interface GatewayOptions {
 
 /** The only caller of schedulers. It gives each command its deadline and a clean environment, and splits long lists. */
 export class Gateway {
-  constructor(private readonly options: GatewayOptions) {}
+  constructor(
+    private readonly options: GatewayOptions,
+    private readonly listings: Listings = new Map(),
+  ) {}
 
   async submit(spec: JobSpec): Promise<SubmitReply> {
     const { site } = spec;
@@ -47,8 +68,14 @@ export class Gateway {
     return matches(site.submitErrors.permanent) ? { ...answer, refusal: "permanent" } : answer;
   }
 
-  list(cluster: Cluster): Promise<Listing> {
-    return this.converse(cluster.site, schedulerOf(cluster.site).list(cluster, this.options.user));
+  /** A long queue seldom changes between two listings, and reading it is most of what an idle controller does. */
+  async list(cluster: Cluster): Promise<Listing> {
+    const { key, site } = cluster;
+    const replies: Reply[] = [];
+    const conversation = schedulerOf(site).list(cluster, this.options.user);
+    const answer = await this.converse(site, conversation, { replies, known: this.listings.get(key) });
+    if (answer !== this.listings.get(key)?.answer) this.listings.set(key, { replies, answer });
+    return answer;
   }
 
   async survey(site: Site): Promise<SurveyReply> {
@@ -84,7 +111,7 @@ export class Gateway {
   private async converse<Answer>(
     site: Site,
     conversation: Conversation<Answer>,
-    { cwd = this.options.cwd, timeoutMs = site.commandTimeoutMs, replies = [] as Reply[] } = {},
+    { cwd = this.options.cwd, timeoutMs = site.commandTimeoutMs, replies = [], known }: ConverseOptions<Answer> = {},
   ): Promise<Answer> {
     const { host } = this.options;
     const env = this.environmentFor(site);
@@ -92,6 +119,7 @@ export class Gateway {
     while (!turn.done) {
       const reply = await host.run({ ...turn.value, env: withChanges(env, turn.value.env), cwd, timeoutMs });
       replies.push(reply);
+      if (known && isDeepStrictEqual(replies, known.replies)) return known.answer;
       turn = conversation.next(reply);
     }
     return turn.value;

@@ -12,7 +12,7 @@ export const localClock: Clock = {
       timer =
         left > LONGEST_TIMER_MS
           ? setTimeout(wait, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS)
-          : setTimeout(callback, Math.max(0, left));
+          : setTimeout(callback, Math.max(0, Math.ceil(left)));
     };
     wait(ms);
     return () => clearTimeout(timer);

@@ -25,8 +25,8 @@ function withFile<T>(path: string, flags: string | number, mode: number, use: (f
   }
 }
 
-function writeAll(fd: number, data: string, offset: number): void {
-  const bytes = Buffer.from(data);
+function writeAll(fd: number, data: string | Buffer, offset: number): void {
+  const bytes = typeof data === "string" ? Buffer.from(data) : data;
   for (let done = 0; done < bytes.length; ) done += fs.writeSync(fd, bytes, done, bytes.length - done, offset + done);
 }
 

@@ -1,16 +1,21 @@
-import { readFileSync } from "node:fs";
+import { closeSync, openSync, readSync } from "node:fs";
 import { hostname } from "node:os";
 import { codeOf } from "../model/errors.ts";
 import type { Liveness, Processes, ProcessId } from "../model/world.ts";
 
-/** Null if the process is gone, or if this system has no `/proc`. */
-function readStat(pid: number): { state: string; born: string } | null {
+const statBuffer = Buffer.allocUnsafe(1024);
+
+/** The fields of `/proc/PID/stat` from the state on; null if the process is gone, or if this system has no `/proc`. */
+export function statFields(pid: number | string): string[] | null {
+  let fd: number | undefined;
   try {
-    const text = readFileSync(`/proc/${pid}/stat`, "latin1");
-    const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
-    return { state: fields[0] ?? "", born: fields[19] ?? "" };
+    fd = openSync(`/proc/${pid}/stat`, "r");
+    const text = statBuffer.toString("latin1", 0, readSync(fd, statBuffer));
+    return text.slice(text.lastIndexOf(")") + 2).split(" ", 20);
   } catch {
     return null;
+  } finally {
+    if (fd !== undefined) closeSync(fd);
   }
 }
 
@@ -22,15 +27,15 @@ function exists(pid: number): boolean {
   }
 }
 
-const self: ProcessId = { host: hostname(), pid: process.pid, born: readStat(process.pid)?.born ?? "" };
+const self: ProcessId = { host: hostname(), pid: process.pid, born: statFields(process.pid)?.[19] ?? "" };
 
 export const localProcesses: Processes = {
   self,
   liveness({ host, pid, born }): Liveness {
     if (host !== self.host) return "elsewhere";
     if (born === "") return exists(pid) ? "alive" : "dead";
-    const stat = readStat(pid);
-    if (stat === null || stat.born !== born || /[ZX]/.test(stat.state)) return "dead";
-    return stat.state === "T" ? "suspended" : "alive";
+    const fields = statFields(pid);
+    if (fields?.[19] !== born || fields[0] === "Z" || fields[0] === "X") return "dead";
+    return fields[0] === "T" ? "suspended" : "alive";
   },
 };

@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import type { AgentId } from "../model/ids.ts";
 import { type ProcessId, sleep } from "../model/world.ts";
 import { localClock } from "./local-clock.ts";
-import { localProcesses } from "./local-processes.ts";
+import { localProcesses, statFields } from "./local-processes.ts";
 
 /** Every process of a task inherits these, so they find one that has left its group and session. */
 export const AGENT_MARKER = "DROVER_AGENT";
@@ -22,21 +22,6 @@ export interface FoundProcess {
 }
 
 const hasProc = existsSync("/proc/self/stat");
-const statBuffer = Buffer.allocUnsafe(1024);
-
-/** The fields of `/proc/PID/stat` from the state on; null if the process is gone. */
-function statFields(pid: number | string): string[] | null {
-  let fd: number | undefined;
-  try {
-    fd = openSync(`/proc/${pid}/stat`, "r");
-    const text = statBuffer.toString("latin1", 0, readSync(fd, statBuffer));
-    return text.slice(text.lastIndexOf(")") + 2).split(" ", 20);
-  } catch {
-    return null;
-  } finally {
-    if (fd !== undefined) closeSync(fd);
-  }
-}
 
 export function isStopped(pid: number): boolean {
   return statFields(pid)?.[0] === "T";

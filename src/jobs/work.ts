@@ -76,8 +76,9 @@ export function fit(
     return `stage=${list(staged)} inputs=${list(inputs)} outputs=${list(outputs)} out=${quote(stdout ?? "")} err=${quote(stderr ?? "")}`;
   }
 
-  function memberOf({ files, upstream, ...member }: Post): Member {
-    const { cwd, env } = member;
+  function memberOf(post: Post): Member {
+    const { attempt, instance, cwd, container, params, number, restarts, files, upstream } = post;
+    const env = [...post.env];
     if (files) env.push(["DROVER_FILES", [filesVariable(cwd, files)]]);
     if (upstream) {
       const file = upstreamFile(upstream);
@@ -85,14 +86,14 @@ export function fit(
       texts.set(path, file);
       env.push(["DROVER_UPSTREAM", [path]]);
     }
-    member.cwd = cwd === "" ? workflowDir : posix.resolve(workflowDir, cwd);
-    return member;
+    const folder = cwd === "" ? workflowDir : posix.resolve(workflowDir, cwd);
+    return { attempt, instance, cwd: folder, container, env, params, number, restarts };
   }
 
   const work: Work = {
     ...assignment,
     workflowDir,
-    members: posts.map((post) => memberOf({ ...post, env: [...post.env] })),
+    members: posts.map(memberOf),
   };
   if (posts.some(({ files }) => files)) {
     // The task's setup comes after the staging, for it may use what is staged.

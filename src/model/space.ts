@@ -166,7 +166,7 @@ function partOf(axis: Exclude<Axis, { kind: "glob" | "lines" }>, extents: Extent
   const single = (dimension: Dimension): Part => ({
     steps: dimension.size,
     named: [dimension],
-    find: ([value = ""]) => dimension.position(value),
+    find: (values) => dimension.position(values[0] ?? ""),
   });
   if (axis.kind === "rows") {
     let rows: Map<string, number> | undefined;
@@ -243,15 +243,23 @@ export class Space {
 
   /** -1 if the task has no such instance. */
   indexOf(id: string): number {
-    const values = id.split("/");
-    if (values.shift() !== this.task || values.length !== this.named.length) return -1;
+    if (!id.startsWith(this.task)) return -1;
+    let end = this.task.length;
     let index = 0;
     for (const { named, find } of this.parts) {
-      const step = find(values.splice(0, named.length).map(decode));
+      const values: string[] = [];
+      while (values.length < named.length) {
+        if (id[end] !== "/") return -1;
+        const start = end + 1;
+        end = id.indexOf("/", start);
+        if (end < 0) end = id.length;
+        values.push(decode(id.slice(start, end)));
+      }
+      const step = find(values);
       if (step < 0) return -1;
       index += step * (named[0]?.stride ?? 0);
     }
-    return index;
+    return end === id.length ? index : -1;
   }
 
   /** Whether an instance has all the values of any of these combinations. */

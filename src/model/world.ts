@@ -9,7 +9,7 @@ export interface Files {
   /** The last bytes of a file. */
   tail(path: string, limit: number): Promise<Buffer | null>;
   /** Writes at an offset, creating the file if need be. After a failure any part of `data` may be there. */
-  write(path: string, data: string, offset: number): Promise<void>;
+  write(path: string, data: string | Buffer, offset: number): Promise<void>;
   /** Replaces the whole file in one step: a reader sees the old text or the new. */
   replace(path: string, data: string, options?: { executable?: boolean; sync?: boolean }): Promise<void>;
   /** Makes a file's data, or a folder's entries, survive a crash. */

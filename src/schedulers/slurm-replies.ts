@@ -84,30 +84,44 @@ function membersOf(id: string): { id: JobId; index: number }[] {
   return members;
 }
 
-function sightingsOf(id: string, name: string, facts: Omit<Sighting, "token" | "id" | "index">): Sighting[] {
-  const token = tokenOfJobName(name);
-  return token === null ? [] : membersOf(id).map((member) => ({ token, ...member, ...facts }));
-}
-
 export const QUEUE_FIELDS = ["JobArrayID", "State", "exit_code", "StartTime", "PreemptTime", "Reason", "Name"];
+
+/** What a row says after its id; null if it is not one of ours. */
+function factsOf(row: string): Omit<Sighting, "id" | "index"> | null {
+  const fields = row.split("|").map((field) => field.trim());
+  const [, state = "", status = "", startedAt, preemptedAt] = fields;
+  const token = tokenOfJobName(fields.at(-1) ?? "");
+  if (fields.length < QUEUE_FIELDS.length || token === null) return null;
+  const why = fields
+    .slice(5, -1)
+    .join("|")
+    .replace(/^None$/, "");
+  let phase = PHASES.get(state) ?? "other";
+  // With a grace time, the steps are signalled first, and the job then seems to end by itself.
+  if ((phase === "completed" || phase === "failed") && Number(preemptedAt) >= Number(startedAt)) phase = "preempted";
+  const reason = state === "PENDING" ? why : state === "RUNNING" ? "" : why === "" ? state : `${state}, ${why}`;
+  const hopeless = state === "PENDING" && HOPELESS.test(why);
+  return { token, phase, reason, hopeless, exitCode: (Number(status) >> 8) & 255 };
+}
 
 /** Rows that are not ours, banners and headings are passed over. */
 export function readQueue(stdout: string): Sighting[] {
-  return linesOf(stdout).flatMap((line) => {
-    const fields = line.split("|").map((field) => field.trim());
-    const [id = "", state = "", status = "", startedAt, preemptedAt] = fields;
-    if (fields.length < QUEUE_FIELDS.length) return [];
-    const why = fields
-      .slice(5, -1)
-      .join("|")
-      .replace(/^None$/, "");
-    let phase = PHASES.get(state) ?? "other";
-    // With a grace time, the steps are signalled first, and the job then seems to end by itself.
-    if ((phase === "completed" || phase === "failed") && Number(preemptedAt) >= Number(startedAt)) phase = "preempted";
-    const reason = state === "PENDING" ? why : state === "RUNNING" ? "" : why === "" ? state : `${state}, ${why}`;
-    const hopeless = state === "PENDING" && HOPELESS.test(why);
-    return sightingsOf(id, fields.at(-1) ?? "", { phase, reason, hopeless, exitCode: (Number(status) >> 8) & 255 });
-  });
+  const sightings: Sighting[] = [];
+  let lastRest = "";
+  let facts: ReturnType<typeof factsOf> = null;
+  for (const line of stdout.split("\n")) {
+    const bar = line.indexOf("|");
+    if (bar < 0) continue;
+    // The waiting members of an array differ only in their ids.
+    const rest = line.slice(bar);
+    if (rest !== lastRest) facts = factsOf(rest);
+    lastRest = rest;
+    if (facts === null) continue;
+    const { token, phase, reason, hopeless, exitCode } = facts;
+    for (const { id, index } of membersOf(line.slice(0, bar).trim()))
+      sightings.push({ token, id, index, phase, reason, hopeless, exitCode });
+  }
+  return sightings;
 }
 
 export const HISTORY_FIELDS = ["JobID", "State", "ExitCode", "JobName"];
@@ -118,9 +132,13 @@ export function readHistory(stdout: string): Sighting[] {
   for (const line of linesOf(stdout)) {
     const [id = "", state = "", exit = "", name = ""] = line.split("|");
     const phase = PHASES.get(state.split(" ")[0] ?? "") ?? "other";
-    for (const sighting of sightingsOf(id, name, { phase, reason: state, exitCode: Number.parseInt(exit, 10) || 0 })) {
-      const key = `${sighting.token} ${sighting.id}`;
-      latest.set(key, { ...sighting, starts: (latest.get(key)?.starts ?? 0) + 1 });
+    const token = tokenOfJobName(name);
+    if (token === null) continue;
+    const exitCode = Number.parseInt(exit, 10) || 0;
+    for (const member of membersOf(id)) {
+      const key = `${token} ${member.id}`;
+      const starts = (latest.get(key)?.starts ?? 0) + 1;
+      latest.set(key, { token, ...member, phase, reason: state, exitCode, starts });
     }
   }
   return [...latest.values()];

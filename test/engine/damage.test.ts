@@ -80,3 +80,13 @@ test("an attempt that is opened again is no longer being checked", () => {
   );
   expect([state.checking.size, state.attempts.size]).toEqual([0, 1]);
 });
+
+test.each([
+  ["known", [{ ...assigned, batch: { ...batch, first: 2 } }]],
+  ["lost as well", []],
+])("an attempt whose end was lost does not undo the success of the next, whose start is %s", (_, between) => {
+  const settled = { type: "settled", attempt: 2, instance: "a", result: { outcome: "success" }, next: "succeeded" };
+  const reloaded = { type: "planned", plan, choices: { set: [], site: null }, rerun: [], stale: [] };
+  const repaired = { type: "repaired", damage: [], overtaken: [1], nextAttempt: 3 };
+  expect(after(opened, assigned, ...between, settled, reloaded, repaired).graph.unfinished).toBe(0);
+});
