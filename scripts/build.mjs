@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "esbuild";
+import { bundle } from "./bundle.mjs";
 import { noticesOf } from "./notices.mjs";
 
 const { version } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -27,8 +28,19 @@ const common = {
 };
 
 const builds = await Promise.all([
-  // In pieces, so that each command reads only what it uses.
-  build({ ...common, entryPoints: { drover: "src/cli/main.ts" }, splitting: true, chunkNames: "part-[name]-[hash]" }),
+  // As one function, for Node 20 can keep the bytecode of a script but not of a module.
+  build({
+    ...common,
+    entryPoints: { command: "src/cli/main.ts" },
+    entryNames: "[name]-[hash]",
+    format: "cjs",
+    supported: { "dynamic-import": false },
+    define: { ...common.define, "import.meta": "__meta", __dirname: "__meta.dirname" },
+    banner: { js: "(function (require, __meta) {" },
+    footer: { js: "})" },
+    minifyWhitespace: true,
+    lineLimit: 160,
+  }),
   // In one piece, for it is copied to other hosts.
   build({ ...common, entryPoints: { agent: "src/agent/main.ts", index: "src/index.ts" } }),
   // The dashboard's script, which its server puts into the page.
@@ -44,6 +56,13 @@ const builds = await Promise.all([
   }),
 ]);
 const outputFiles = builds.flatMap((each) => each.outputFiles);
+const command = basename(outputFiles[0].path);
+const starter = await build({
+  ...common,
+  entryPoints: { drover: "src/cli/start.ts" },
+  define: { DROVER_BUNDLE: JSON.stringify(command) },
+  banner: { js: "#!/usr/bin/env node" },
+});
 const wasm = "node-sqlite3-wasm.wasm";
 outputFiles.push({ path: `dist/${wasm}`, contents: readFileSync(`node_modules/node-sqlite3-wasm/dist/${wasm}`) });
 
@@ -53,15 +72,21 @@ outputFiles.push({ path: "dist/index.d.ts", contents: declarations.join("").repl
 
 outputFiles.push({ path: "dist/THIRD-PARTY-NOTICES.txt", contents: noticesOf(builds) });
 
-// Renamed into place, so that a run which is starting an agent never reads half a bundle.
-mkdirSync("dist", { recursive: true });
-for (const file of outputFiles) {
-  const draft = `dist/.${basename(file.path)}.${process.pid}`;
-  writeFileSync(draft, file.contents);
-  chmodSync(draft, file.path.endsWith(".js") ? 0o755 : 0o644);
-  renameSync(draft, file.path);
+/** Renamed into place, so that a run which is starting an agent never reads half a bundle. */
+function place({ path, contents }) {
+  const draft = `dist/.${basename(path)}.${process.pid}`;
+  writeFileSync(draft, contents);
+  chmodSync(draft, path.endsWith(".js") ? 0o755 : 0o644);
+  renameSync(draft, path);
 }
+
+mkdirSync("dist", { recursive: true });
+for (const file of outputFiles) place(file);
+
+const warm = [await bundle("scripts/warm.ts", "warm"), `dist/${command}`, "plan", "examples/pi/flow.yaml"];
+execFileSync(process.execPath, warm, { env: {} });
+place(starter.outputFiles[0]);
 for (const name of readdirSync("dist")) {
-  if (name.startsWith("part-") && !outputFiles.some(({ path }) => basename(path) === name)) rmSync(`dist/${name}`);
+  if (/^(command|part)-/.test(name) && !name.startsWith(command)) rmSync(`dist/${name}`);
 }
 writeFileSync("dist/workflow.schema.json", execFileSync(process.execPath, ["dist/drover.js", "schema"]));

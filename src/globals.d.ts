@@ -1,5 +1,7 @@
 /** The package's version, filled in by the build. */
 declare const DROVER_VERSION: string;
+/** The name of the file that holds the command, likewise. */
+declare const DROVER_BUNDLE: string;
 
 declare module "*.sh" {
   const text: string;

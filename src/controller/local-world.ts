@@ -50,7 +50,9 @@ export function localWorld(): World {
       const [node = "", ...args] = [...agentCommand, layout.dir, id];
       const log = openSync(layout.agent(id).stderr, "a", 0o600);
       try {
-        const child = spawn(node, args, { cwd: "/", detached: true, stdio: ["ignore", log, log] });
+        // Node reads these certificates at every start, which can triple it. Tasks have the run's own environment.
+        const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
+        const child = spawn(node, args, { cwd: "/", env, detached: true, stdio: ["ignore", log, log] });
         child.unref();
         await once(child, "spawn");
       } finally {
