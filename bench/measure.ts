@@ -20,7 +20,11 @@ const PROBE = `if (/drover.js$/.test(process.argv[1])) process.on("exit", () => 
 export class Bench {
   readonly dir = mkdtempSync(`${tmpdir()}/drover-bench-`);
   /** Extra certificates would slow each start of Node, and so flatter what is measured in those. */
-  env: Record<string, string> = { ...process.env, PATH: `${this.dir}/bin:${process.env.PATH}`, NODE_EXTRA_CA_CERTS: undefined };
+  env: Record<string, string> = {
+    ...process.env,
+    PATH: `${this.dir}/bin:${process.env.PATH}`,
+    NODE_EXTRA_CA_CERTS: undefined,
+  };
 
   write(name: string, content: unknown): void {
     mkdirSync(dirname(`${this.dir}/${name}`), { recursive: true });

@@ -175,8 +175,8 @@ export class Agent {
       start: (work, member, slots) => this.start(work, member, slots, stop),
       warn: (attempt, signal) => this.running.get(attempt)?.execution.signal(signal),
       stop: (attempt) => {
-        const execution = this.running.get(attempt)?.execution;
-        // At the end of its time a pilot stops its tasks, which is no fault of drover's.
+        const execution = this.attempts.get(attempt);
+        // It was cancelled, or the pilot's time is up. That stands even if it ended in the same instant, unheard as yet.
         if (execution) execution.disturbed = true;
         stop(attempt);
       },

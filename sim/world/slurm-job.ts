@@ -81,7 +81,9 @@ export class SlurmJob {
     for (const each of [execution, ...(agent?.executions ?? [])]) {
       if (each?.end === null) this.ground.tasks.onEnded(each, `its job ${this.id} was cancelled`);
     }
-    if (this.ground.cancelAsked && this.isAlive) this.disturb();
+    const { cancelAsked, kernel } = this.ground;
+    const isWanted = cancelAsked || kernel.reached.has("fail-fast") || kernel.reached.has("straggler stopped");
+    if (isWanted && this.isAlive) this.disturb();
     this.kill("CANCELLED", false);
   }
 

@@ -12,13 +12,12 @@ import type { World } from "./world.ts";
 /** A read of this much may have stopped short of the end. */
 const FULL_READ_BYTES = 1 << 19;
 
-async function reportsOf(
-  files: Files,
-  folder: AgentFolder,
-  from: number,
-): Promise<Pick<AgentNews, "reports" | "offset" | "more">> {
+type Standing = Omit<AgentNews, "reports" | "offset" | "more">;
+
+async function newsOf(files: Files, folder: AgentFolder, from: number, standing: Standing): Promise<AgentNews> {
   const { messages, offset } = await readMessages<Report>(files, folder.reports, from);
-  return { reports: messages, offset, more: offset - from >= FULL_READ_BYTES };
+  const { lease, untaken, dead, revoked, stderr } = standing;
+  return { reports: messages, offset, more: offset - from >= FULL_READ_BYTES, lease, untaken, dead, revoked, stderr };
 }
 
 /** The controller's end of one agent's folder. */
@@ -27,8 +26,8 @@ export class AgentLink {
   private opened: Promise<unknown> = Promise.resolve();
   private endWatch: (() => void) | null = null;
   private swept = false;
-  /** The last news, if it was of an agent at work. */
-  private working: AgentNews | null = null;
+  /** What the lease last showed, if reports have come at each read since. */
+  private working: Standing | null = null;
 
   constructor(
     private readonly world: World,
@@ -79,22 +78,19 @@ export class AgentLink {
     const { host, layout } = await this.outposts.venue(this.site);
     const folder = layout.agent(this.id);
     if (this.isHere) this.endWatch ??= this.world.watch(folder.bell, this.onBell);
+    const { files } = host;
     // While reports keep coming, the lease has nothing to add.
-    const quick = this.working &&
-      revoke === false && { ...this.working, ...(await reportsOf(host.files, folder, offset)) };
-    const news = quick && quick.reports.length > 0 ? quick : await this.examine(host.files, folder, offset, revoke);
+    const quick = this.working && revoke === false ? await newsOf(files, folder, offset, this.working) : null;
+    if (quick && quick.reports.length > 0) return quick;
+    // The lease is read before the reports, so that the reports of a dead or revoked agent are known to be all.
+    const standing = await this.examine(files, folder, revoke);
+    const news = await newsOf(files, folder, offset, standing);
     const isAtWork = news.reports.length > 0 && !news.untaken && !news.dead && news.revoked === "no";
-    this.working = isAtWork ? { ...news, reports: [] } : null;
+    this.working = isAtWork ? standing : null;
     return news;
   }
 
-  /** The lease is read before the reports, so that the reports of a dead or revoked agent are known to be all. */
-  private async examine(
-    files: Files,
-    folder: AgentFolder,
-    offset: number,
-    revoke: string | boolean,
-  ): Promise<AgentNews> {
+  private async examine(files: Files, folder: AgentFolder, revoke: string | boolean): Promise<Standing> {
     const { world } = this;
     let lease = await readLease(files, folder.lease);
     if (lease === null && revoke !== false) {
@@ -111,7 +107,6 @@ export class AgentLink {
     }
     if (revoked && this.isHere) await world.sweepAgent(this.id, holder);
     return {
-      ...(await reportsOf(files, folder, offset)),
       lease: lease?.name ?? "",
       untaken: (lease?.epoch ?? 0) === 0,
       dead: liveness === "dead",

@@ -23,7 +23,6 @@ export function openAgent(step: Step, id: AgentId, site: Site, job: Job | null):
   const settings = {
     id,
     site,
-
     timeMs: kind?.timeMs ?? null,
     idleMs: kind?.idleMs ?? limits.LOCAL_IDLE_MS,
   };
@@ -114,16 +113,18 @@ function onNews(step: Step, agent: Agent, news: AgentNews): void {
   }
   const lives = news.lease !== watch.lease || news.reports.length > 0;
   const waitedMs = Math.min(now - (watch.lastGoodRead ?? now), 2 * limits.SSH_SLOWER * limits.QUIET_AGENT_POLL_MS);
-  Object.assign(watch, { lease: news.lease, lastGoodRead: now, quietMs: lives ? 0 : watch.quietMs + waitedMs });
+  watch.lease = news.lease;
+  watch.lastGoodRead = now;
+  watch.quietMs = lives ? 0 : watch.quietMs + waitedMs;
   if (watch.revoking?.force) return;
-  const silence = `its agent was silent for ${formatDuration(agent.site.lostAfterMs)}`;
   // An earlier controller may have died before it launched this agent.
   const abandoned = news.untaken && !watch.ours && agent.pilot === null;
   const lost = news.dead || abandoned || watch.quietMs >= agent.site.lostAfterMs;
-  watch.revoking = lost
-    ? { force: false, result: { outcome: "lost", detail: news.dead ? "its agent died" : silence } }
-    : null;
-  if (lost) watch.rang = true;
+  watch.revoking = null;
+  if (!lost) return;
+  const detail = news.dead ? "its agent died" : `its agent was silent for ${formatDuration(agent.site.lostAfterMs)}`;
+  watch.revoking = { force: false, result: { outcome: "lost", detail } };
+  watch.rang = true;
 }
 
 function onReport(step: Step, agent: Agent, report: Report): void {
@@ -204,7 +205,9 @@ export function tendAgent(step: Step, agent: Agent): void {
   const interval =
     (lively ? limits.BUSY_AGENT_POLL_MS : limits.QUIET_AGENT_POLL_MS) * (agent.site.ssh ? limits.SSH_SLOWER : 1);
   if (!watch.rang && !step.reached(watch.readAt + interval)) return;
-  Object.assign(watch, { busy: true, rang: false, readAt: step.now.monotonic });
+  watch.busy = true;
+  watch.rang = false;
+  watch.readAt = step.now.monotonic;
   const revoking = watch.revoking && (watch.revoking.force || watch.closeAt !== null || (watch.lease ?? true));
   step.act({ type: "read-agent", agent: agent.id, site: agent.site, offset: agent.offset, revoke: revoking ?? false });
 }

@@ -3,7 +3,7 @@ import { isAlive, type Sighting } from "../model/sightings.ts";
 import { lastWords } from "../model/text.ts";
 import { formatDuration, MINUTE } from "../model/units.ts";
 import { isOwnFailure, type Result } from "../model/work.ts";
-import { LISTINGS_TO_BELIEVE } from "./limits.ts";
+import { LISTINGS_TO_BELIEVE, REQUEUE_MS } from "./limits.ts";
 
 /** Everything that is known about a job whose end is in question. */
 export interface Case {
@@ -22,7 +22,9 @@ export interface Case {
   ending: Result | null;
   timeMs: number | null;
   beatMs: number;
-  /** How long it has shown no sign of life, and whether the last kill on its cluster was accepted. */
+  /** Whether a new attempt follows at once, because the workflow has changed. */
+  outdated: boolean;
+  /** How long it has shown no sign of life, and whether a kill of it was accepted. */
   silentMs: number;
   killed: boolean;
 }
@@ -36,6 +38,8 @@ export function assess(known: Case): Verdict {
   if (sighting && isAlive(sighting)) return "wait";
   if (!sighting && known.absences < LISTINGS_TO_BELIEVE) return "wait";
   const end = sighting ?? known.lastEnd;
+  // With no kill of ours behind it, "cancelled" may be the first half of a requeue.
+  if (ending && end?.phase === "cancelled" && !known.killed && known.silentMs < REQUEUE_MS) return "wait";
   if (evidence.start === 0) return assessUnstarted(known, end);
 
   const { record } = evidence;
@@ -46,12 +50,22 @@ export function assess(known: Case): Verdict {
   if (record.exit && unrecorded) return ending ?? { outcome: "lost", detail: "the job could not record its start" };
   if (record.exit && known.requeued && ending) return ending;
   if (record.exit && undisturbed && byItself) return resultOfExit(record.exit, evidence.stderr);
+  if ((!ending || known.outdated) && mayLinger(known, end)) return evidence.sealed ? "wait" : "seal";
   if (record.stop === "timeout") return timedOut(known);
   if (!ending) return assessKilled(known, end);
   // No kill has worked, and only its absence says that it is gone. If it lives, it will meet the seal at its next beat.
   if (end === null && !record.exit && !known.killed && known.silentMs < 2 * known.beatMs) return "wait";
   // It may have ended by itself before it was told to, with its record still on the way.
   return end?.phase === "completed" && !record.exit && !known.quiet ? "wait" : ending;
+}
+
+/** A start can outlive its node's daemon, out of the scheduler's reach. It ends at its first beat after the seal. */
+function mayLinger({ evidence, requeued, ending, silentMs, beatMs }: Case, end: Sighting | null): boolean {
+  const { record, earlier } = evidence;
+  const isOpen = ({ exit, signal }: StartRecord): boolean => exit === null && signal === null;
+  const isStopping = record.stop === "timeout" && end?.phase !== "timeout";
+  const wasLeft = requeued || isStopping || (ending !== null && end?.phase === "node-failure");
+  return silentMs < 2 * beatMs && (earlier.some(isOpen) || (wasLeft && isOpen(record)));
 }
 
 function assessUnstarted({ evidence, ending, confirmed, quiet }: Case, end: Sighting | null): Verdict {
@@ -70,9 +84,6 @@ function assessUnstarted({ evidence, ending, confirmed, quiet }: Case, end: Sigh
 function assessKilled(known: Case, end: Sighting | null): Verdict {
   const { quiet, evidence } = known;
   const { record } = evidence;
-  // A start before this one may have outlived its node's daemon, and ends at its next beat.
-  const lingers = evidence.earlier.some(({ exit, signal }) => exit === null && signal === null);
-  if (lingers && known.silentMs < 2 * known.beatMs) return "wait";
   switch (end?.phase) {
     case "timeout":
       return timedOut(known);

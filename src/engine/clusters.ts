@@ -22,8 +22,10 @@ export function observeCluster(
 ): void {
   const watch = step.memory.cluster(observation.cluster);
   const cluster = step.state.clusters.get(observation.cluster);
-  if (observation.type === "kill") Object.assign(watch, { killing: false, killed: observation.failure === null });
-  else if (observation.type === "scan") watch.scanning = false;
+  if (observation.type === "kill") {
+    for (const job of observation.failure === null ? (watch.killing ?? []) : []) step.memory.job(job).isKilled = true;
+    watch.killing = null;
+  } else if (observation.type === "scan") watch.scanning = false;
   else watch.busy = null;
   if (cluster === undefined) return;
 
@@ -102,7 +104,10 @@ function onListed(step: Step, cluster: Cluster, sightings: Sighting[]): void {
   if (watch.unwanted.length === 0) step.note(cluster.site.name, "kill", null);
   else if (!watch.killing) {
     const jobs = watch.unwanted.map(({ id, token }) => ({ id, name: state.submissions.get(token)?.name ?? null }));
-    watch.killing = true;
+    watch.killing = watch.unwanted.flatMap((copy) => {
+      const job = findJob(state, copy);
+      return job && endingOf(job) ? [job] : [];
+    });
     step.act({ type: "kill", cluster, jobs, names: [] });
   }
   inspect(step, cluster, suspects, false);
@@ -158,7 +163,7 @@ function killByName(step: Step, cluster: Cluster, submissions: Submission[]): vo
     .sort((a, b) => step.memory.submission(a).killedAtFailure - step.memory.submission(b).killedAtFailure)
     .slice(0, limits.NAMES_TO_KILL_AT_ONCE);
   for (const submission of chosen) step.memory.submission(submission).killedAtFailure = watch.failures;
-  watch.killing = true;
+  watch.killing = chosen.flatMap(({ jobs }) => [...jobs.values()]);
   step.act({ type: "kill", cluster, jobs: [], names: chosen.map(({ name }) => name) });
 }
 

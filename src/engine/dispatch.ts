@@ -134,7 +134,7 @@ function recallSpares(step: Step, capacities: Capacity[]): void {
 }
 
 export function isSameSite(a: Site, b: Site): boolean {
-  return a === b || JSON.stringify(a) === JSON.stringify(b);
+  return a === b || shapeOf(a) === shapeOf(b);
 }
 
 /** `local`: one agent, started when there is work for it. */
@@ -159,7 +159,8 @@ export function dispatchLocally(step: Step, site: Site): void {
   if (!takesWork(step, agent)) return;
 
   const capacity = new Capacity(agent);
-  const leaving = agents.filter((other) => other !== agent).flatMap((other) => [...other.running]);
+  const leaving: Attempt[] = [];
+  for (const other of agents) if (other !== agent) leaving.push(...other.running);
   // The new agent does not know which GPUs the old one's tasks hold.
   if (leaving.some(({ request }) => request.resources.gpus > 0)) return;
   for (const { request } of leaving) capacity.free -= capacity.share(request.resources);

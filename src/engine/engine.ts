@@ -68,7 +68,13 @@ export class Engine {
   decide(observations: Observation[], now: Now): Step {
     const step = new Step(this.state, this.memory, this.options, now);
     for (const observation of observations) observe(step, observation);
-    if (this.state.end === null && !this.memory.stopping) advance(step);
+    if (this.state.end !== null || this.memory.stopping) return step;
+    const onlyBells = observations.length > 0 && observations.every(({ type }) => type === "bell");
+    // A bell changes nothing, and the next task of a chain waits for the read that follows it.
+    if (onlyBells && !step.reached(this.memory.wakeAt))
+      for (const agent of this.state.agents.values()) tendAgent(step, agent);
+    else advance(step);
+    this.memory.wakeAt = step.wakeAt;
     return step;
   }
 }

@@ -28,7 +28,7 @@ export function endJob(step: Step, job: Job, result: Result): void {
 }
 
 /** Among copies of one job, only the holder of the claim counts. */
-function sightingOf(step: Step, job: Job): Sighting | null {
+export function sightingOf(step: Step, job: Job): Sighting | null {
   const { sightings, evidence } = step.memory.job(job);
   if (evidence?.holder) return sightings?.find(({ id }) => id === evidence.holder) ?? null;
   return sightings?.find(isAlive) ?? sightings?.[0] ?? null;
@@ -213,10 +213,10 @@ function verdictOn(step: Step, job: Job, evidence: Evidence): Verdict {
     lastEnd: watch.lastEnd,
     absences: watch.absences,
     evidence,
-
     quiet: silentMs >= submission.site.lostAfterMs,
     silentMs,
-    killed: cluster.killed,
+    killed: watch.isKilled,
+    outdated: job.attempt?.outdated ?? false,
     confirmed: submission.confirmed,
     requeued: job.phase === "queued" && job.id === evidence.holder,
     ending: endingOf(job),

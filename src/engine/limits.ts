@@ -10,6 +10,8 @@ export const LONGEST_PAUSE_MS = MINUTE;
 
 /** One absence from a listing is only a suspicion, and one hopeless reason may be a passing one. */
 export const LISTINGS_TO_BELIEVE = 2;
+/** How long a job that is being requeued may be listed as cancelled. */
+export const REQUEUE_MS = 10 * SECOND;
 /** How long a submit whose reply was lost is watched for. One that lands later still finds its attempts sealed. */
 export const DOUBT_MS = 30 * SECOND;
 /** Refusals that nobody recognises are tried this many times before they count as final. */

@@ -33,9 +33,8 @@ class ClusterWatch {
   hurry = 0;
   /** Jobs of this run that the last good listing showed alive and that should not be. Null before the first. */
   unwanted: Sighting[] | null = null;
-  killing = false;
-  /** The last kill was accepted. */
-  killed = false;
+  /** The jobs that the kill in flight is meant for. */
+  killing: Job[] | null = null;
   scanning = false;
   scannedAt = LONG_AGO;
   historyAfter = LONG_AGO;
@@ -61,6 +60,8 @@ class JobWatch {
   sightings: Sighting[] | null = null;
   /** The last word that it had ended, from a listing or from accounting; it outlasts the job's place in the listing. */
   lastEnd: Sighting | null = null;
+  /** A kill that was meant for it has been accepted. */
+  isKilled = false;
   absences = 0;
   hopeless = 0;
   /** The cluster's `goodMs` when the job was first neither listed alive nor showing signs of life. */
@@ -159,6 +160,8 @@ export class Memory {
   readonly checks = new Set<AttemptId>();
   /** The graph that was last searched for missing targets. */
   checkedGraph: Graph | null = null;
+  /** When the last full step asked to be woken. */
+  wakeAt = LONG_AGO;
   stalled = false;
   tokens = 0;
   stopping = false;

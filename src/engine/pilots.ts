@@ -7,7 +7,7 @@ import { drain, falseStart, openAgent, order, revoke } from "./agents.ts";
 import { FALSE_STARTS_ALLOWED } from "./apply-agents.ts";
 import { refuse } from "./attempts.ts";
 import { Capacity, handOut, isSameSite, misfitOn, takesWork } from "./dispatch.ts";
-import { endJob } from "./jobs.ts";
+import { endJob, sightingOf } from "./jobs.ts";
 import type { Lane } from "./lane.ts";
 import { LISTINGS_TO_BELIEVE, NODE_FAULTS_TO_AVOID } from "./limits.ts";
 import { type Job, kindKey, type State } from "./state.ts";
@@ -16,15 +16,18 @@ import type { Step } from "./step.ts";
 import { roomToSubmit, submit } from "./submits.ts";
 
 const NOT_NEEDED: Result = { outcome: "cancelled", detail: "it is no longer needed" };
+const REQUEUED: Result = { outcome: "preempted", detail: "its pilot was requeued" };
 
 function pilotsOf(state: State): Job[] {
-  return [...state.submissions.values()].flatMap(({ pilot, jobs }) => (pilot ? [...jobs.values()] : []));
+  const pilots: Job[] = [];
+  for (const { pilot, jobs } of state.submissions.values()) if (pilot) pilots.push(...jobs.values());
+  return pilots;
 }
 
 /** After a good listing. */
 export function pilotSighted(step: Step, job: Job): void {
   const watch = step.memory.job(job);
-  const listedAs = watch.sightings?.find(({ id }) => id === job.id)?.phase;
+  const listedAs = sightingOf(step, job)?.phase;
   // The listing may have begun before the start that the agent belongs to.
   if (
     job.agent &&
@@ -33,8 +36,9 @@ export function pilotSighted(step: Step, job: Job): void {
   ) {
     watch.requeuedListings++;
   } else watch.requeuedListings = 0;
-  if (job.agent && watch.requeuedListings >= LISTINGS_TO_BELIEVE) {
-    revoke(step, job.agent, { outcome: "preempted", detail: "its pilot was requeued" });
+  // Until the claim has been read, what is queued may be a duplicate.
+  if (job.agent && watch.evidence?.holder && watch.requeuedListings >= LISTINGS_TO_BELIEVE) {
+    revoke(step, job.agent, REQUEUED);
   }
   // A preempted pilot also loses its agent, but then leaves the running state and keeps its place in the queue.
   const empty = listedAs === "running" && job.agent === null && job.agentStart === job.start;
@@ -73,13 +77,14 @@ export function pilotEnded(step: Step, job: Job, result: Result | null, stderr: 
 
 /** Keeps each pilot's agent in step with its job's latest start. */
 export function tendPilots(step: Step): void {
+  for (const agent of step.state.agents.values())
+    if (agent.pilot && agent.pilot.start < agent.pilot.job.start) revoke(step, agent, REQUEUED);
   for (const job of pilotsOf(step.state)) {
     const { site, token } = job.submission;
     const current = step.state.site(site.name);
     if (current === undefined || !isSameSite(current, site)) retire(step, job, "the site's settings have changed");
     if (job.agent && job.ending) drain(step, job.agent, job.ending.detail ?? "its pilot is being ended");
     if (job.start <= job.agentStart) continue;
-    if (job.agent) revoke(step, job.agent, { outcome: "preempted", detail: "its pilot was requeued" });
     if (job.ending || !step.options.dispatch || step.memory.job(job).exitedStart === job.start) continue;
     openAgent(step, pilotAgentId(token, job.start), site, job);
   }

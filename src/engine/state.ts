@@ -82,12 +82,15 @@ export interface Agent {
   load: Map<string, { need: Resources; waiting: number; running: number }>;
 }
 
-const shapes = new WeakMap<Resources, string>();
+const shapes = new WeakMap<Resources | Site, string>();
 
-/** The same text for requests that take the same room. */
-export function shapeOf(need: Resources): string {
-  const shape = shapes.get(need) ?? JSON.stringify(need);
-  shapes.set(need, shape);
+/** The same text for requests that take the same room, and for sites with the same settings. */
+export function shapeOf(value: Resources | Site): string {
+  let shape = shapes.get(value);
+  if (shape === undefined) {
+    shape = JSON.stringify(value);
+    shapes.set(value, shape);
+  }
   return shape;
 }
 

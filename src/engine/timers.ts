@@ -19,6 +19,7 @@ export function notBeforeOf({ table, index }: Place): number | string {
 
 /** Lets go the instances whose retry delay or `not_before` is over. */
 export function releaseDue(step: Step): void {
+  if (step.state.graph.count(Status.Delayed, Status.Early) === 0) return;
   const due = [...delayedThatAreDue(step), ...earlyThatAreDue(step)];
   if (due.length > 0) step.emit({ type: "due", instances: selectionOf(due) });
 }

@@ -51,12 +51,8 @@ export function counterparts(
     : [posix.join(here, cwd, path), posix.join(there, cwd, path)];
 }
 
-export function fit(
-  { posts, ...assignment }: Assignment,
-  venue: Pick<Venue, "layout" | "workflowDir">,
-  isRemote: boolean,
-): Fitted {
-  const here = assignment.workflowDir;
+export function fit(assignment: Assignment, venue: Pick<Venue, "layout" | "workflowDir">, isRemote: boolean): Fitted {
+  const { task, run, setup, vars, resources, checkpoint, posts, workflowDir: here } = assignment;
   const { layout, workflowDir } = venue;
   const texts = new Map<string, UpstreamFile>();
   const uploads = new Map<string, string>();
@@ -90,11 +86,7 @@ export function fit(
     return { attempt, instance, cwd: folder, container, env, params, number, restarts };
   }
 
-  const work: Work = {
-    ...assignment,
-    workflowDir,
-    members: posts.map(memberOf),
-  };
+  const work: Work = { task, run, setup, workflowDir, vars, resources, checkpoint, members: posts.map(memberOf) };
   if (posts.some(({ files }) => files)) {
     // The task's setup comes after the staging, for it may use what is staged.
     work.run = `task=${quoteBlock(taskScript(work.run, work.setup))}\n${taskFiles.replace(/^# .*\n/gm, "")}`;
@@ -113,6 +105,7 @@ export async function prepareWork(assignment: Assignment, venue: Venue): Promise
     await files.replace(path, file.text);
     file.writtenTo.add(path);
   }
+  if (uploads.size === 0) return work;
   await Promise.all(
     Array.from(uploads, ([there, here]) =>
       venue.remote?.upload(here, there).catch((error: unknown) => {

@@ -56,3 +56,28 @@ test("while no kill has worked, a running job that is not listed counts as gone 
     ["wait", ending, ending],
   );
 });
+
+test("a job that is listed as cancelled before any kill of ours has worked may yet be requeued", () => {
+  const known = { ending: { outcome: "cancelled" }, sighting: { phase: "cancelled" } };
+  const verdicts = [{}, { killed: true }, { silentMs: 10_000 }].map((more) =>
+    judge("signal 4 TERM\n", { ...known, ...more }),
+  );
+  expect(verdicts).toEqual(["wait", known.ending, known.ending]);
+});
+
+test("a changed task does not start again while its old job may be running on a failed node", () => {
+  const known = { ending: { outcome: "cancelled" }, outdated: true, sighting: { phase: "node-failure" } };
+  expect([
+    judge("beat 30\n", known),
+    judge("beat 30\n", { ...known, silentMs: 60_000 }),
+    judge("superseded 60\nexit 61 143 TERM\n", known),
+    judge("beat 30\n", { ...known, outdated: false }),
+  ]).toEqual(["wait", known.ending, known.ending, known.ending]);
+});
+
+test("a task that its wrapper is ending for time is not retried while it may still run", () => {
+  const known = { timeMs: 15_000, sighting: { phase: "failed", exitCode: 75 } };
+  expect(judge("timeout 15\n", known)).toBe("wait");
+  expect(judge("timeout 15\nexit 20 137 KILL\n", { ...known, sighting: { phase: "failed" } }).outcome).toBe("timeout");
+  expect(judge("timeout 15\n", { ...known, sighting: { phase: "timeout" } }).outcome).toBe("timeout");
+});
