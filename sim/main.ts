@@ -1,3 +1,4 @@
+import { writeSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { simulate } from "./simulate.ts";
@@ -23,7 +24,8 @@ async function play({ first, end, stride, keepGoing }): Promise<Tally> {
     for (const name of reached) tally.reached[name] = (tally.reached[name] ?? 0) + 1;
     if (failure === null) continue;
     tally.violations.push({ seed, message: failure.message });
-    console.log(`seed ${seed}: ${failure.message}`);
+    // A busy worker's console is not flushed.
+    writeSync(1, `seed ${seed}: ${failure.message}\n`);
   }
   return tally;
 }
