@@ -9,7 +9,7 @@ import { AgentFolder } from "../src/model/layout.ts";
 import { type Bench, DROVER, spread } from "./measure.ts";
 
 /** Stand-ins for Slurm's commands, which keep a file of rows for each job. Nothing is started. */
-function fakeSlurm(bench: Bench): void {
+function fakeSlurm(bench: Bench, squeue = "cat"): void {
   mkdirSync(`${bench.dir}/queue`, { recursive: true });
   bench.write(
     "bin/sbatch",
@@ -19,7 +19,7 @@ if [ "$last" ]; then seq -f "\${id}_%g|PENDING|0|N/A|N/A|Priority|$name" 0 "$las
 echo $id
 `,
   );
-  bench.write("bin/squeue", `#!/bin/sh\ncat ${bench.dir}/queue/* 2>/dev/null; exit 0\n`);
+  bench.write("bin/squeue", `#!/bin/sh\n${squeue} ${bench.dir}/queue/* 2>/dev/null; exit 0\n`);
   for (const name of ["scancel", "sacct"]) bench.write(`bin/${name}`, "#!/bin/sh\n");
 }
 
@@ -101,12 +101,10 @@ export async function controller(bench: Bench, rounds: number): Promise<void> {
   console.log(`  ${spread(rates)} tasks a second of CPU time, peak ${spread(peaks)} MB`);
 }
 
-export async function idle(bench: Bench): Promise<void> {
-  fakeSlurm(bench);
-  bench.write("flow.json", {
-    sites: { big: { scheduler: "slurm" } },
-    tasks: { t: { site: "big", each: { i: "1..10000" }, run: "/bin/true" } },
-  });
+/** The share of a core that a controller takes, once its submits are done. */
+async function idleShare(bench: Bench, squeue: string, seconds: number): Promise<string> {
+  for (const name of [".drover", "queue"]) bench.remove(name);
+  fakeSlurm(bench, squeue);
   const child = bench.start([...DROVER, "run", "flow.json"]);
   const threads = `/proc/${child.pid}/task`;
   const cpuS = () =>
@@ -115,10 +113,19 @@ export async function idle(bench: Bench): Promise<void> {
       0,
     );
   await sleep(45_000);
-  const [before, seconds] = [cpuS(), 128];
+  const before = cpuS();
   await sleep(seconds * 1000);
-  console.log(
-    `  ${((100 * (cpuS() - before)) / seconds).toFixed(3)}% of a core over ${seconds} s, with the default poll`,
-  );
+  const share = (100 * (cpuS() - before)) / seconds;
   child.kill("SIGKILL");
+  return `${share.toFixed(3)}% of a core over ${seconds} s`;
+}
+
+export async function idle(bench: Bench): Promise<void> {
+  bench.write("flow.json", {
+    sites: { big: { scheduler: "slurm" } },
+    tasks: { t: { site: "big", each: { i: "1..10000" }, run: "/bin/true" } },
+  });
+  console.log(`  each listing the same: ${await idleShare(bench, "cat", 190)}`);
+  const estimating = 'sed "s/|N.A|/|$(date +%s)|/"';
+  console.log(`  each with new estimates of all starts: ${await idleShare(bench, estimating, 190)}`);
 }

@@ -1,4 +1,4 @@
-import { spawn, spawnSync } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -55,6 +55,11 @@ export class Bench {
 
   shell(line: string): Promise<number> {
     return this.time("sh", "-c", line);
+  }
+
+  /** What a command of drover's prints. */
+  output(...args: string[]): string {
+    return execFileSync(DROVER[0], [DROVER[1], ...args], { cwd: this.dir, maxBuffer: 1 << 28, encoding: "utf8" });
   }
 
   /** A new run of flow.json. */

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { parse } from "csv-parse/sync";
 import { type Bench, DROVER, isInstalled, race, spread, timesNode } from "./measure.ts";
 
 const sweep = (count: number, run: string) => ({ tasks: { t: { each: { i: `1..${count}` }, run } } });
@@ -71,8 +71,7 @@ export async function pilot(bench: Bench, rounds: number): Promise<void> {
   bench.write("flow.json", { sites, defaults: { site: "lab" }, ...sweep(10_000, "/bin/true") });
   const drover = async () => {
     await bench.run();
-    const status = execFileSync(DROVER[0], [DROVER[1], "status", "--json"], { cwd: bench.dir, maxBuffer: 1 << 28 });
-    const times = JSON.parse(status.toString()).tasks.flatMap(({ attempts: [{ startedAt, endedAt }] }) =>
+    const times = JSON.parse(bench.output("status", "--json")).tasks.flatMap(({ attempts: [{ startedAt, endedAt }] }) =>
       [startedAt, endedAt].map(Date.parse),
     );
     return (Math.max(...times) - Math.min(...times)) / 1000;
@@ -80,14 +79,21 @@ export async function pilot(bench: Bench, rounds: number): Promise<void> {
   await race(rounds, xargs(bench, 10_000, 2), { drover });
 }
 
+/** A slot is busy while its task's process sleeps or runs. The kernel says how long each ran, in starting and ending. */
 export async function sleeps(bench: Bench, rounds: number): Promise<void> {
-  bench.write("flow.json", sweep(2000, "sleep 0.05"));
-  const busy = { drover: [], xargs: [] };
+  const [count, slots, asleepS] = [2000, 8, 2000 * 0.05];
+  bench.write("flow.json", sweep(count, "sleep 0.05"));
+  const shares = { "slots busy": [], "slots asleep": [], "slots asleep under xargs": [] };
   for (let round = 0; round < rounds; round++) {
-    busy.drover.push((100 * 12.5) / (await bench.run("-j", "8")));
-    busy.xargs.push((100 * 12.5) / (await bench.shell("yes 0.05 | head -2000 | xargs -P8 -n1 sleep")));
+    const slotsS = slots * (await bench.run("-j", `${slots}`));
+    const rows = parse(bench.output("export"), { columns: true });
+    const ranS = rows.reduce((sum, row) => sum + Number(row.cpu_seconds), 0);
+    const xargsS = slots * (await bench.shell(`yes 0.05 | head -${count} | xargs -P${slots} -n1 sleep`));
+    shares["slots busy"].push((100 * (asleepS + ranS)) / slotsS);
+    shares["slots asleep"].push((100 * asleepS) / slotsS);
+    shares["slots asleep under xargs"].push((100 * asleepS) / xargsS);
   }
-  for (const [name, values] of Object.entries(busy)) console.log(`  ${name}: ${spread(values)}% busy`);
+  for (const [name, values] of Object.entries(shares)) console.log(`  ${name}: ${spread(values)}%`);
 }
 
 export async function one(bench: Bench, rounds: number): Promise<void> {

@@ -38,8 +38,8 @@ export const SAFEGUARDS = [
   safeguard(
     "a failed listing is no news",
     "src/gateway/gateway.ts",
-    /(\.list\(cluster, [\w.]+\)\))/,
-    "$1.then(({ sightings = [] }) => ({ sightings }))",
+    /(\{ replies, answer \}\);\s+return) answer;/,
+    "$1 { sightings: answer.sightings ?? [] };",
   ),
   safeguard("one absence is a suspicion", "src/engine/assess.ts", /known\.absences < LISTINGS_TO_BELIEVE/, "false"),
   safeguard(

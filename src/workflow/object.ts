@@ -1,8 +1,7 @@
 import { formatDate } from "../model/dates.ts";
 import { IDENTIFIER } from "./names.ts";
 import type { Place, Problems } from "./problems.ts";
-import { mappingOf, type Tree } from "./tree.ts";
-import { DEEPEST } from "./yaml.ts";
+import { DEEPEST, isUnfit, mappingOf, type Tree } from "./tree.ts";
 
 /** A value that is used in many places counts once for each. */
 const MOST_VALUES = 1_000_000;
@@ -26,7 +25,7 @@ export function treeOfObject(object: unknown, file: string, problems: Problems):
       const text = textOf(value);
       if (text === null)
         problems.add(place, `this is ${describe(value)}; give text, a number, a list or a plain object`);
-      else if (/[\0\p{Cs}]/u.test(text)) problems.add(place, "this holds a NUL or a broken character; remove it");
+      else if (isUnfit(text)) problems.add(place, "this holds a NUL or a broken character; remove it");
       return { kind: "scalar", place, text: text ?? "", isNull: value === null };
     }
     if (enclosing.has(value)) refuse(place, "this value holds itself; give a copy");

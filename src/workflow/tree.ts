@@ -32,6 +32,14 @@ export interface Entry {
   value: Tree;
 }
 
+/** Far beyond any workflow, and far below what overflows a stack. */
+export const DEEPEST = 64;
+
+/** No process can be given a NUL or a broken character. */
+export function isUnfit(text: string): boolean {
+  return /[\0\p{Cs}]/u.test(text);
+}
+
 export type Literal = string | Literal[] | { [key: string]: Literal };
 
 /** Our own data as a tree, blamed on `place`. */

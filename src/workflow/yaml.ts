@@ -10,11 +10,10 @@ import {
   Parser,
   type YAMLError,
 } from "yaml";
+import { parseJson } from "./json.ts";
 import type { Place, Problems } from "./problems.ts";
-import { type Entry, entriesOf, itemsOf, mappingOf, type Scalar, type Tree } from "./tree.ts";
+import { DEEPEST, type Entry, entriesOf, isUnfit, itemsOf, mappingOf, type Scalar, type Tree } from "./tree.ts";
 
-/** Far beyond any workflow, and far below what overflows a stack. */
-export const DEEPEST = 64;
 /** With every alias written out, in characters. A plan goes into the journal whole. */
 const LARGEST_EXPANDED = 64 * 2 ** 20;
 const WEIGHT_OF_A_VALUE = 16;
@@ -23,6 +22,8 @@ const TOO_DEEP = `values are nested more than ${DEEPEST} deep; look for a bracke
 /** Reads YAML, and so JSON. Null, with the problems recorded, if its meaning is in doubt. */
 export function parseYaml(text: string, file: string, problems: Problems): Tree | null {
   const locate = locator(text, file);
+  const json = parseJson(text, locate);
+  if (json !== undefined) return json;
   const tokens = tokenize(text);
   if (typeof tokens === "number") {
     problems.add(locate(tokens), TOO_DEEP);
@@ -128,7 +129,7 @@ class Builder {
   private buildValue(node: Exclude<ParsedNode, Alias>, place: Place): Built {
     if (isScalar(node)) {
       const text = node.source;
-      if (/[\0\p{Cs}]/u.test(text)) {
+      if (isUnfit(text)) {
         this.problems.add(place, "this holds a NUL or a broken character, which no process can be given; remove it");
       }
       const isNull = node.type === "PLAIN" && node.tag === undefined && /^(|~|null|Null|NULL)$/.test(text);

@@ -1,51 +1,29 @@
 // What is left of a damaged journal can be in orders that a whole one never has. Each of these once hung or crashed a run.
 import { serialize } from "node:v8";
 import { expect, test } from "vitest";
-import { applyEntry } from "../../src/engine/apply.ts";
 import { Engine } from "../../src/engine/engine.ts";
 import { save } from "../../src/engine/saved.ts";
-import { State } from "../../src/engine/state.ts";
-import { planOfObject } from "../../src/workflow/load.ts";
+import { pilotKind, pilotOpened, planned, stateAfter, submitting } from "./events.ts";
 
-const sites = { lab: { scheduler: "slurm", node: { cores: 1 }, pilots: [{ time: "1h" }] } };
-const plan = await planOfObject(
-  { sites, tasks: { a: { site: "lab", run: "true" } } },
-  { file: "/flow.json", dir: "/" },
-  { set: [], site: null, cores: 1, env: {} },
-);
-const [site] = plan.sites;
 const now = { wall: 0, monotonic: 0 };
 const batch = { request: { site: "lab", resources: { ranks: 1, cores: 1 } }, first: 1, instances: ["a"] };
-const submitting = (load) => ({ type: "submitting", token: "t", name: "a.t", site, cluster: null, load });
-const opened = { type: "agent-opened", agent: "t.1", site, pilot: { token: "t", start: 1 } };
+const opened = pilotOpened("t", 1);
 const assigned = { type: "assigned", agent: "t.1", batch };
 
-function after(...events) {
-  const state = new State();
-  applyEntry(state, {
-    at: 0,
-    events: [{ type: "planned", plan, choices: { set: [], site: null }, rerun: [], stale: [] }, ...events],
-  });
-  return state;
-}
-
 test("a cluster is still watched while a submit on it is open", () => {
-  expect([...after(submitting({ batch }), { type: "swept", cluster: "slurm" }).clusters.keys()]).toEqual(["slurm"]);
+  expect([...stateAfter(submitting("t", { batch }), { type: "swept", cluster: "slurm" }).clusters.keys()]).toEqual([
+    "slurm",
+  ]);
 });
 
 test("an agent that was known before its pilot keeps its attempts", () => {
-  const state = after(
-    opened,
-    assigned,
-    submitting({ pilot: { position: 0, kind: site.pilots[0], avoid: [] } }),
-    opened,
-  );
+  const state = stateAfter(opened, assigned, submitting("t", pilotKind), opened);
   const agent = state.agents.get("t.1");
   expect([agent.waiting.size, agent.pilot.job.agent === agent]).toEqual([1, true]);
 });
 
 test("an attempt that has outlasted its agent is ended, and its task runs again", () => {
-  const state = after(opened, assigned, { type: "agent-closed", agent: "t.1", reason: "" });
+  const state = stateAfter(opened, assigned, { type: "agent-closed", agent: "t.1", reason: "" });
   const { events } = new Engine(state, { epoch: 2 }).begin(
     [{ type: "repaired", damage: [], overtaken: [], nextAttempt: 2 }],
     null,
@@ -55,12 +33,12 @@ test("an attempt that has outlasted its agent is ended, and its task runs again"
 });
 
 test("a job that has outlasted its attempt does not keep the state from being saved", () => {
-  const state = after(submitting({ batch }), { type: "withdrawn", attempts: [1] });
+  const state = stateAfter(submitting("t", { batch }), { type: "withdrawn", attempts: [1] });
   expect(save(state, serialize).length).toBeGreaterThan(0);
 });
 
 test("an instance whose attempt was overtaken by one that came to nothing is ready again", () => {
-  const state = after(opened, assigned, { type: "repaired", damage: [], overtaken: [1], nextAttempt: 3 });
+  const state = stateAfter(opened, assigned, { type: "repaired", damage: [], overtaken: [1], nextAttempt: 3 });
   expect(Array.from(state.graph.lanes.get("lab"), ({ size }) => size)).toEqual([1]);
 });
 
@@ -68,15 +46,15 @@ test("a job that has outlasted its attempt does not make a finished instance run
   const settled = { type: "settled", attempt: 1, instance: "a", result: { outcome: "success" }, next: "succeeded" };
   const started = { type: "job-started", job: { token: "t", index: 0 }, start: 1 };
   const seen = { type: "job-seen", token: "t", jobs: [[0, "7"]], phase: "running", reason: "" };
-  expect(after(submitting({ batch }), settled, started, seen).graph.unfinished).toBe(0);
+  expect(stateAfter(submitting("t", { batch }), settled, started, seen).graph.unfinished).toBe(0);
 });
 
 test("an attempt that is opened again is no longer being checked", () => {
-  const state = after(
-    submitting({ batch }),
+  const state = stateAfter(
+    submitting("t", { batch }),
     { type: "checking", attempt: 1 },
     { type: "closed", token: "t" },
-    submitting({ batch }),
+    submitting("t", { batch }),
   );
   expect([state.checking.size, state.attempts.size]).toEqual([0, 1]);
 });
@@ -86,7 +64,6 @@ test.each([
   ["lost as well", []],
 ])("an attempt whose end was lost does not undo the success of the next, whose start is %s", (_, between) => {
   const settled = { type: "settled", attempt: 2, instance: "a", result: { outcome: "success" }, next: "succeeded" };
-  const reloaded = { type: "planned", plan, choices: { set: [], site: null }, rerun: [], stale: [] };
   const repaired = { type: "repaired", damage: [], overtaken: [1], nextAttempt: 3 };
-  expect(after(opened, assigned, ...between, settled, reloaded, repaired).graph.unfinished).toBe(0);
+  expect(stateAfter(opened, assigned, ...between, settled, planned, repaired).graph.unfinished).toBe(0);
 });

@@ -78,3 +78,18 @@ test.for(["timeout", "killed"])("a site's patterns do not settle a submit that e
   const { gateway } = gatewayTo(() => replyOf("checking your budget\n", "", status));
   expect((await gateway.submit(specOf({ site }))).refusal).toBe("unanswered");
 });
+
+test("a listing is read again only when its reply has changed, in any part", async () => {
+  const row = (state) => `7|${state}|0|N/A|N/A|None|a.abcdefgh-1-1\n`;
+  const replies = [
+    replyOf(row("PENDING")),
+    replyOf(row("PENDING")),
+    replyOf(row("PENDING"), "", 1),
+    replyOf(row("RUNNING")),
+  ];
+  const { gateway } = gatewayTo((call) => replies[call - 1]);
+  const listings = [];
+  for (const _ of replies) listings.push(await gateway.list(cluster));
+  expect(listings[1]).toBe(listings[0]);
+  expect(listings.map(({ sightings }) => sightings?.[0].phase)).toEqual(["queued", "queued", undefined, "running"]);
+});

@@ -1,0 +1,62 @@
+// Each of these once ended a healthy pilot.
+import { expect, test } from "vitest";
+import { Engine } from "../../src/engine/engine.ts";
+import { parseRecord } from "../../src/model/records.ts";
+import { pilotKind, pilotOpened, stateAfter, submitting } from "./events.ts";
+
+const token = "abcdefgh-1-1";
+const job = { token, index: 0 };
+const started = (start) => [{ type: "job-started", job, start }, pilotOpened(token, start)];
+const submitted = [
+  { type: "created", run: "abcdefgh" },
+  submitting(token, pilotKind),
+  { type: "submitted", token, jobs: ["100"], cluster: null },
+];
+
+/** Lets a new controller work for five minutes, in which `answer` speaks for the world. Gives all that it decided. */
+function play(state, answer) {
+  const engine = new Engine(state, { epoch: 2, dispatch: true, clusterName: () => null });
+  const decided = [];
+  let observations = [];
+  for (let ms = 0; ms < 300_000; ms += 500) {
+    const { events, actions } = engine.decide(observations, { wall: ms, monotonic: ms });
+    decided.push(...events, ...actions);
+    observations = actions.flatMap((action) => answer(action, ms) ?? []);
+  }
+  return decided;
+}
+
+function newsOf({ agent, revoke }, lease) {
+  const news = { reports: [], offset: 0, lease, revoked: revoke === false ? "no" : "yes", stderr: "" };
+  return { type: "read-agent", agent, news, failure: null };
+}
+
+const listing = (...copies) => ({
+  type: "list",
+  cluster: "slurm",
+  listing: { sightings: copies.map(([id, phase]) => ({ ...job, id, phase, reason: "" })) },
+});
+
+test("the silent agent of an earlier start says nothing of the present one", () => {
+  const decided = play(stateAfter(...submitted, ...started(1), ...started(2)), (action, ms) => {
+    if (action.type === "list") return listing(["100", "running"]);
+    if (action.type === "read-agent") return newsOf(action, action.agent.endsWith(".1") ? "still" : `renewed ${ms}`);
+  });
+  const ends = decided.filter(({ type }) => type === "agent-closed" || type === "pilot-ending");
+  expect(ends).toMatchObject([{ agent: `${token}.1`, reason: "its pilot was requeued" }]);
+});
+
+test.each([
+  ["a duplicate", "104", false],
+  ["the holder of the claim", "100", true],
+])("when %s is listed as queued, and no other copy is listed", (_, holder, isRevoked) => {
+  const evidence = { start: 1, holder, sealed: false, record: parseRecord(""), earlier: [], stderr: "" };
+  let listings = 0;
+  const decided = play(stateAfter(...submitted, ...started(1)), (action, ms) => {
+    if (action.type === "list") return ++listings <= 2 ? listing(["100", "queued"]) : listing([holder, "running"]);
+    if (action.type === "read-agent") return newsOf(action, `renewed ${ms}`);
+    if (action.type === "inspect")
+      return { type: "inspect", cluster: "slurm", jobs: [{ ...job, evidence }], history: null, failure: null };
+  });
+  expect(decided.some(({ revoke }) => revoke)).toBe(isRevoked);
+});
