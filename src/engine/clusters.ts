@@ -1,8 +1,8 @@
 import type { Event } from "../model/events.ts";
+import type { Token } from "../model/ids.ts";
 import { type Cluster, isAlive, type Sighting } from "../model/sightings.ts";
 import { findJob, inspect, noteStart, onInspected, sight, unwantedCopies } from "./jobs.ts";
 import * as limits from "./limits.ts";
-import type { Copies } from "./memory.ts";
 import { pilotSighted } from "./pilots.ts";
 import type { Observation } from "./protocol.ts";
 import { endingOf, type Job, type Submission } from "./state.ts";
@@ -46,14 +46,15 @@ export function observeCluster(
   }
 }
 
-function copiesIn(sightings: Sighting[], runId: string): Copies {
-  const copies: Copies = new Map();
+/** The run's own jobs in a listing, by token and index. A submit that landed twice has two copies of each. */
+function copiesIn(sightings: Sighting[], runId: string): Map<Token, (Sighting | Sighting[])[]> {
+  const copies = new Map<Token, (Sighting | Sighting[])[]>();
   const prefix = `${runId}-`;
   for (const sighting of sightings) {
     const { token, index } = sighting;
-    if (!copies.has(token) && token.startsWith(prefix)) copies.set(token, new Map());
-    const ofMembers = copies.get(token);
-    if (ofMembers?.get(index)?.push(sighting) === undefined) ofMembers?.set(index, [sighting]);
+    if (!copies.has(token) && token.startsWith(prefix)) copies.set(token, []);
+    const members = copies.get(token);
+    if (members) members[index] = members[index] ? [members[index], sighting].flat() : sighting;
   }
   return copies;
 }
@@ -69,8 +70,7 @@ function onListed(step: Step, cluster: Cluster, sightings: Sighting[]): void {
   Object.assign(watch, { failures: 0, lastGood: now, listed: watch.begun });
   step.note(cluster.site.name, "listing", null);
 
-  if (watch.listing?.sightings !== sightings) watch.listing = { sightings, copies: copiesIn(sightings, state.runId) };
-  const { copies } = watch.listing;
+  const copies = copiesIn(sightings, state.runId);
   const unwanted = sightings.filter((each) => copies.has(each.token) && isAlive(each) && !findJob(state, each));
 
   const seen = new Map<string, Event & { type: "job-seen" }>();
@@ -83,7 +83,7 @@ function onListed(step: Step, cluster: Cluster, sightings: Sighting[]): void {
     covered.push(submission);
     const ofMembers = copies.get(submission.token);
     for (const job of submission.jobs.values())
-      if (sight(step, job, ofMembers?.get(job.index) ?? [], seen)) suspects.push(job);
+      if (sight(step, job, ofMembers?.[job.index] ?? [], seen)) suspects.push(job);
   }
   for (const event of seen.values()) {
     const submission = state.submissions.get(event.token);

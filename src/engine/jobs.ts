@@ -46,12 +46,14 @@ export function unwantedCopies(step: Step, job: Job): readonly Sighting[] {
 export function sight(
   step: Step,
   job: Job,
-  sightings: Sighting[],
+  listed: Sighting | Sighting[],
   seen: Map<string, Event & { type: "job-seen" }>,
 ): boolean {
   const watch = step.memory.job(job);
   const cluster = step.memory.cluster(job.submission.cluster.key);
-  watch.sightings = sightings;
+  // The old list is kept where it says the same, for new ones by the thousand keep the garbage collector busy.
+  if (Array.isArray(listed)) watch.sightings = listed;
+  else if (watch.sightings?.length !== 1 || !saysTheSame(listed, watch.sightings[0])) watch.sightings = [listed];
   const sighting = sightingOf(step, job);
   watch.absences = sighting ? 0 : watch.absences + 1;
   if (sighting === null || !isAlive(sighting)) {
@@ -71,7 +73,17 @@ export function sight(
   }
   watchQueueing(step, job, sighting);
   // A second copy, or one that waits although the job has started, may be a duplicate.
-  return !watch.evidence?.holder && (sightings.length > 1 || (job.start > 0 && phase === "queued"));
+  return !watch.evidence?.holder && (watch.sightings.length > 1 || (job.start > 0 && phase === "queued"));
+}
+
+function saysTheSame({ id, phase, reason, hopeless, exitCode }: Sighting, old: Sighting | undefined): boolean {
+  return (
+    id === old?.id &&
+    phase === old.phase &&
+    reason === old.reason &&
+    hopeless === old.hopeless &&
+    exitCode === old.exitCode
+  );
 }
 
 function watchQueueing(step: Step, job: Job, { phase, reason, hopeless }: Sighting): void {

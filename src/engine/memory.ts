@@ -1,4 +1,4 @@
-import type { AttemptId, InstanceId, Token } from "../model/ids.ts";
+import type { AttemptId, InstanceId } from "../model/ids.ts";
 import type { Evidence } from "../model/records.ts";
 import type { Refusal, Sighting } from "../model/sightings.ts";
 import type { Result } from "../model/work.ts";
@@ -8,9 +8,6 @@ import { LARGEST_ARRAY } from "./limits.ts";
 import type { Agent, Attempt, Job, Submission } from "./state.ts";
 
 const LONG_AGO = Number.NEGATIVE_INFINITY;
-
-/** The run's own jobs in a listing, by token and index. A submit that landed twice has two copies of each. */
-export type Copies = Map<Token, Map<number, Sighting[]>>;
 
 class ClusterWatch {
   /** A listing and the inspections that follow from it make one round; rounds do not overlap. */
@@ -28,8 +25,6 @@ class ClusterWatch {
   /** The clock of the loss timers. It advances only from one good listing to the next. */
   goodMs = 0;
   lastGood: { monotonic: number; wall: number } | null = null;
-  /** The last good one. While the scheduler says the same, the gateway gives this very list again. */
-  listing: { sightings: Sighting[]; copies: Copies } | null = null;
   hurry = 0;
   /** Jobs of this run that the last good listing showed alive and that should not be. Null before the first. */
   unwanted: Sighting[] | null = null;

@@ -65,23 +65,19 @@ const HOPELESS =
 const LARGEST_INDEX = 4_000_000;
 
 /** `5650_[60-89,91-94%2]` is a row for each member. A list that was cut short gives nothing. */
-function membersOf(id: string): { id: JobId; index: number }[] {
-  const [, array, member, ranges] = /^(\d{1,12})(?:_(?:(\d{1,7})|\[([\d,:-]+)(?:%\d+)?\]))?$/.exec(id) ?? [];
-  if (array === undefined) return [];
-  if (ranges === undefined) return [{ id: id as JobId, index: Number(member ?? 0) }];
-  const members: { id: JobId; index: number }[] = [];
-  for (const range of ranges.split(",")) {
-    const [first = 0, last = first, step = 1] = range.split(/[-:]/).map(Number);
-    // Ours have at most a thousand members; the bound keeps a wild row from taking all the time there is.
-    for (
-      let index = first;
-      index <= Math.min(last, LARGEST_INDEX) && step > 0 && members.length < 10_000;
-      index += step
-    ) {
-      members.push({ id: `${array}_${index}` as JobId, index });
-    }
+function forMembers(id: string, take: (id: JobId, index: number) => void): void {
+  if (/^\d{1,12}(?:_\d{1,7})?$/.test(id)) {
+    take(id as JobId, id.includes("_") ? Number(id.slice(id.indexOf("_") + 1)) : 0);
+    return;
   }
-  return members;
+  const [, array, ranges] = /^(\d{1,12})_\[([\d,:-]+)(?:%\d+)?\]$/.exec(id) ?? [];
+  // Ours have at most a thousand members; the bound keeps a wild row from taking all the time there is.
+  let room = 10_000;
+  for (const range of ranges?.split(",") ?? []) {
+    const [first = 0, last = first, step = 1] = range.split(/[-:]/).map(Number);
+    for (let index = first; index <= Math.min(last, LARGEST_INDEX) && step > 0 && room-- > 0; index += step)
+      take(`${array}_${index}` as JobId, index);
+  }
 }
 
 export const QUEUE_FIELDS = ["JobArrayID", "State", "exit_code", "StartTime", "PreemptTime", "Reason", "Name"];
@@ -107,19 +103,22 @@ function factsOf(row: string): Omit<Sighting, "id" | "index"> | null {
 /** Rows that are not ours, banners and headings are passed over. */
 export function readQueue(stdout: string): Sighting[] {
   const sightings: Sighting[] = [];
-  let lastRest = "";
+  let rest = "";
   let facts: ReturnType<typeof factsOf> = null;
+  const add = (id: JobId, index: number): void => {
+    if (facts === null) return;
+    const { token, phase, reason, hopeless, exitCode } = facts;
+    sightings.push({ token, id, index, phase, reason, hopeless, exitCode });
+  };
   for (const line of stdout.split("\n")) {
     const bar = line.indexOf("|");
     if (bar < 0) continue;
-    // The waiting members of an array differ only in their ids.
-    const rest = line.slice(bar);
-    if (rest !== lastRest) facts = factsOf(rest);
-    lastRest = rest;
-    if (facts === null) continue;
-    const { token, phase, reason, hopeless, exitCode } = facts;
-    for (const { id, index } of membersOf(line.slice(0, bar).trim()))
-      sightings.push({ token, id, index, phase, reason, hopeless, exitCode });
+    // The waiting members of an array differ only in their ids, and there may be tens of thousands.
+    if (line.length - bar !== rest.length || !line.endsWith(rest)) {
+      rest = line.slice(bar);
+      facts = factsOf(rest);
+    }
+    if (facts !== null) forMembers(line.slice(0, bar).trim(), add);
   }
   return sightings;
 }
@@ -135,11 +134,11 @@ export function readHistory(stdout: string): Sighting[] {
     const token = tokenOfJobName(name);
     if (token === null) continue;
     const exitCode = Number.parseInt(exit, 10) || 0;
-    for (const member of membersOf(id)) {
-      const key = `${token} ${member.id}`;
+    forMembers(id, (member, index) => {
+      const key = `${token} ${member}`;
       const starts = (latest.get(key)?.starts ?? 0) + 1;
-      latest.set(key, { token, ...member, phase, reason: state, exitCode, starts });
-    }
+      latest.set(key, { token, id: member, index, phase, reason: state, exitCode, starts });
+    });
   }
   return [...latest.values()];
 }
