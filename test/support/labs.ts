@@ -38,9 +38,10 @@ export class Lab {
 
   async up(registry) {
     const { code, stdout } = await new Started([LAB, "status", this.name], this.options).done;
+    // One note for each folder: a lab that had it before would remove it from under this one's daemons.
     if (!/ (up|frozen) /.test(stdout))
       writeFileSync(
-        `${registry}/${this.name}-${this.portBase}.json`,
+        `${registry}/${this.portBase ?? this.name}.json`,
         JSON.stringify([this.name, this.dir, this.portBase]),
       );
     // One at a time, for a first start installs packages.
