@@ -48,13 +48,10 @@ export class Checks {
   ) {
     this.reader = this.newReader();
     ground.tasks.onStart = (execution) => this.starting(execution);
+    ground.tasks.mayBeStopped = (id) => scenario.failFast || (!!id && this.task(id).stopStragglers !== undefined);
     ground.tasks.onEnded = (execution, how) => {
       const asked =
-        ground.cancelAsked ||
-        scenario.failFast ||
-        this.damaged ||
-        this.steered.size > 0 ||
-        this.task(execution.instance).stopStragglers !== undefined;
+        ground.cancelAsked || this.damaged || this.isSteered || ground.tasks.mayBeStopped(execution.instance);
       this.check(
         asked || execution.disturbed || endOf(execution.fate, execution.attempt) === "overrun",
         NO_NEWS,

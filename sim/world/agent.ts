@@ -95,9 +95,10 @@ export class Agent {
     const { disk, layout } = this.ground;
     const folder = layout.agent(this.id);
     if (!disk.names(folder.lease).some((name) => name.endsWith(".free"))) return;
-    const reports = disk.text(folder.reports);
+    const lines = disk.text(folder.reports).split("\n").slice(0, -1);
+    const reports = lines.map((line) => JSON.parse(line.slice(line.indexOf(" "))));
     for (const [attempt, execution] of this.attempts)
-      execution.disturbed ||= !new RegExp(`"ended","at":\\d+,"attempt":${attempt},`).test(reports);
+      execution.disturbed ||= !reports.some((report) => report.type === "ended" && report.attempt === attempt);
   }
 
   signal(name: string): void {

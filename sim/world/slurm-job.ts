@@ -81,8 +81,7 @@ export class SlurmJob {
     for (const each of [execution, ...(agent?.executions ?? [])]) {
       if (each?.end === null) this.ground.tasks.onEnded(each, `its job ${this.id} was cancelled`);
     }
-    const { cancelAsked, kernel } = this.ground;
-    const isWanted = cancelAsked || kernel.reached.has("fail-fast") || kernel.reached.has("straggler stopped");
+    const isWanted = this.ground.cancelAsked || this.ground.tasks.mayBeStopped(this.script.member?.instance);
     if (isWanted && this.isAlive) this.disturb();
     this.kill("CANCELLED", false);
   }

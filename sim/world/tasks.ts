@@ -80,6 +80,8 @@ export class Tasks {
   readonly doomed = new Set<string>();
   /** Instances whose last record shows a success that was none, and whose job is gone: nothing could tell drover. */
   readonly misleading = new Set<string>();
+  /** Whether the workflow itself lets drover end a job of this instance, or with none, a pilot. */
+  mayBeStopped: (instance: string | undefined) => boolean = () => false;
   onStart: (execution: Execution) => void = () => {};
   /** Drover has set about ending a running task. */
   onEnded: (execution: Execution, how: string) => void = () => {};

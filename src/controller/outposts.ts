@@ -69,23 +69,11 @@ export class Outposts {
 
   async gateway(site: Site): Promise<Gateway> {
     const { host, remote } = await this.venue(site);
-    const { user, environment } = this.world;
-    if (remote === null)
-      return new Gateway(
-        { host, user, cwd: this.layout.dir, kept: this.run.environment, current: environment },
-        this.listings,
-      );
-    const login = await remote.login();
-    return new Gateway(
-      {
-        host,
-        user: login.user,
-        cwd: login.home,
-        kept: environmentToKeep(login.environment),
-        current: {},
-      },
-      this.listings,
-    );
+    const login = await remote?.login();
+    const account = login
+      ? { user: login.user, cwd: login.home, kept: environmentToKeep(login.environment), current: {} }
+      : { user: this.world.user, cwd: this.layout.dir, kept: this.run.environment, current: this.world.environment };
+    return new Gateway({ host, ...account }, this.listings);
   }
 
   /** The command that starts an agent at a site. Over SSH the bundle is copied out, and Node too if there is none. */

@@ -5,7 +5,7 @@ import type { Site } from "../model/plan.ts";
 import type { Result } from "../model/work.ts";
 import type { Place } from "./graph.ts";
 import { NO_INSTANCE } from "./repair.ts";
-import { type Attempt, kindKey, type State, shapeOf } from "./state.ts";
+import { type Attempt, kindKey, type State, textOf } from "./state.ts";
 import { Flag, isLive, Status } from "./status.ts";
 import type { Spent } from "./table.ts";
 
@@ -112,7 +112,7 @@ export function resetInstance(state: State, place: Place, at: number, raise = 0)
 function moveOnAgent(attempt: Attempt, to: "waiting" | "running" | null): void {
   const { agent, request } = attempt;
   if (agent === null) return;
-  const shape = shapeOf(request.resources);
+  const shape = textOf(request.resources);
   const load = agent.load.get(shape) ?? { need: request.resources, waiting: 0, running: 0 };
   if (agent.running.delete(attempt)) load.running--;
   else if (agent.waiting.delete(attempt)) load.waiting--;

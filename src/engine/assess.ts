@@ -22,6 +22,8 @@ export interface Case {
   ending: Result | null;
   timeMs: number | null;
   beatMs: number;
+  /** Whether it came back after it was sealed, so that we set about killing it. */
+  givenUp: boolean;
   /** Whether a new attempt follows at once, because the workflow has changed. */
   outdated: boolean;
   /** How long it has shown no sign of life, and whether a kill of it was accepted. */
@@ -31,6 +33,8 @@ export interface Case {
 
 /** `seal`: it is over for the scheduler, but may still be running, and must be told to stop. */
 export type Verdict = "wait" | "seal" | "withdraw" | Result;
+
+const GIVEN_UP: Result = { outcome: "lost", detail: "the job had been given up" };
 
 /** Weighs the two witnesses, the scheduler and the job's own record. */
 export function assess(known: Case): Verdict {
@@ -50,7 +54,7 @@ export function assess(known: Case): Verdict {
   if (record.exit && unrecorded) return ending ?? { outcome: "lost", detail: "the job could not record its start" };
   if (record.exit && known.requeued && ending) return ending;
   if (record.exit && undisturbed && byItself) return resultOfExit(record.exit, evidence.stderr);
-  if ((!ending || known.outdated) && mayLinger(known, end)) return evidence.sealed ? "wait" : "seal";
+  if ((!ending || known.outdated) && mayLinger(known, end)) return "wait";
   if (record.stop === "timeout") return timedOut(known);
   if (!ending) return assessKilled(known, end);
   // No kill has worked, and only its absence says that it is gone. If it lives, it will meet the seal at its next beat.
@@ -59,12 +63,13 @@ export function assess(known: Case): Verdict {
   return end?.phase === "completed" && !record.exit && !known.quiet ? "wait" : ending;
 }
 
-/** A start can outlive its node's daemon, out of the scheduler's reach. It ends at its first beat after the seal. */
+/** A start can outlive its node's daemon, out of the scheduler's reach. It ends at its first beat after a seal or a later start. */
 function mayLinger({ evidence, requeued, ending, silentMs, beatMs }: Case, end: Sighting | null): boolean {
   const { record, earlier } = evidence;
   const isOpen = ({ exit, signal }: StartRecord): boolean => exit === null && signal === null;
   const isStopping = record.stop === "timeout" && end?.phase !== "timeout";
-  const wasLeft = requeued || isStopping || (ending !== null && end?.phase === "node-failure");
+  // A failed node's job that we are not ending has yet to be sealed, and has a wait of its own.
+  const wasLeft = isStopping || (end?.phase === "node-failure" ? ending !== null : requeued);
   return silentMs < 2 * beatMs && (earlier.some(isOpen) || (wasLeft && isOpen(record)));
 }
 
@@ -93,12 +98,12 @@ function assessKilled(known: Case, end: Sighting | null): Verdict {
       return { outcome: "preempted", detail: end.reason };
     // Slurm can list a job as cancelled just before it requeues it.
     case "cancelled":
-      return quiet ? cancelledByOthers(end) : "wait";
+      return quiet ? (known.givenUp ? GIVEN_UP : cancelledByOthers(end)) : "wait";
     case "node-failure":
       if (record.exit || (quiet && evidence.sealed)) return { outcome: "lost", detail: end.reason };
       return evidence.sealed ? "wait" : "seal";
   }
-  if (record.exit && record.stop === "superseded") return { outcome: "lost", detail: "the job had been given up" };
+  if (record.exit && record.stop === "superseded") return GIVEN_UP;
   if (record.exit && record.warned && end) return timedOut(known);
   if (record.exit && end)
     return { outcome: "signal", signal: record.signal ?? "KILL", detail: "the job was signalled" };

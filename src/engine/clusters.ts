@@ -47,14 +47,14 @@ export function observeCluster(
 }
 
 /** The run's own jobs in a listing, by token and index. A submit that landed twice has two copies of each. */
-function copiesIn(sightings: Sighting[], runId: string): Map<Token, (Sighting | Sighting[])[]> {
-  const copies = new Map<Token, (Sighting | Sighting[])[]>();
+function copiesIn(sightings: Sighting[], runId: string): Map<Token, Sighting[][]> {
+  const copies = new Map<Token, Sighting[][]>();
   const prefix = `${runId}-`;
   for (const sighting of sightings) {
     const { token, index } = sighting;
     if (!copies.has(token) && token.startsWith(prefix)) copies.set(token, []);
     const members = copies.get(token);
-    if (members) members[index] = members[index] ? [members[index], sighting].flat() : sighting;
+    if (members) members[index] = members[index]?.concat(sighting) ?? [sighting];
   }
   return copies;
 }

@@ -9,7 +9,7 @@ import { assignmentOf } from "./assignments.ts";
 import { batchOf, refuse } from "./attempts.ts";
 import type { Lane } from "./lane.ts";
 import { LARGEST_HAND } from "./limits.ts";
-import { type Agent, type Attempt, kindKey, shapeOf } from "./state.ts";
+import { type Agent, type Attempt, kindKey, textOf } from "./state.ts";
 import type { Step } from "./step.ts";
 
 /** Shares of a node are fractions, and their sums are not exact. */
@@ -42,12 +42,12 @@ export class Capacity {
   }
 
   holds(need: Resources): number {
-    return this.inHand.get(shapeOf(need)) ?? 0;
+    return this.inHand.get(textOf(need)) ?? 0;
   }
 
   take(need: Resources, count: number): void {
     this.free -= count * this.share(need);
-    this.inHand.set(shapeOf(need), this.holds(need) + count);
+    this.inHand.set(textOf(need), this.holds(need) + count);
   }
 }
 
@@ -134,7 +134,7 @@ function recallSpares(step: Step, capacities: Capacity[]): void {
 }
 
 export function isSameSite(a: Site, b: Site): boolean {
-  return a === b || shapeOf(a) === shapeOf(b);
+  return a === b || textOf(a) === textOf(b);
 }
 
 /** `local`: one agent, started when there is work for it. */

@@ -46,14 +46,13 @@ export function unwantedCopies(step: Step, job: Job): readonly Sighting[] {
 export function sight(
   step: Step,
   job: Job,
-  listed: Sighting | Sighting[],
+  sightings: Sighting[],
   seen: Map<string, Event & { type: "job-seen" }>,
 ): boolean {
   const watch = step.memory.job(job);
   const cluster = step.memory.cluster(job.submission.cluster.key);
   // The old list is kept where it says the same, for new ones by the thousand keep the garbage collector busy.
-  if (Array.isArray(listed)) watch.sightings = listed;
-  else if (watch.sightings?.length !== 1 || !saysTheSame(listed, watch.sightings[0])) watch.sightings = [listed];
+  if (!sayTheSame(sightings, watch.sightings)) watch.sightings = sightings;
   const sighting = sightingOf(step, job);
   watch.absences = sighting ? 0 : watch.absences + 1;
   if (sighting === null || !isAlive(sighting)) {
@@ -63,6 +62,7 @@ export function sight(
   }
   watch.lastEnd = null;
   watch.quietFrom = null;
+  watch.isGivenUp ||= watch.evidence?.sealed === true;
   const { id, phase, reason } = sighting;
   if (id !== job.id || phase !== job.phase || reason !== job.reason) {
     const { token } = job.submission;
@@ -73,17 +73,15 @@ export function sight(
   }
   watchQueueing(step, job, sighting);
   // A second copy, or one that waits although the job has started, may be a duplicate.
-  return !watch.evidence?.holder && (watch.sightings.length > 1 || (job.start > 0 && phase === "queued"));
+  return !watch.evidence?.holder && (sightings.length > 1 || (job.start > 0 && phase === "queued"));
 }
 
-function saysTheSame({ id, phase, reason, hopeless, exitCode }: Sighting, old: Sighting | undefined): boolean {
-  return (
-    id === old?.id &&
-    phase === old.phase &&
-    reason === old.reason &&
-    hopeless === old.hopeless &&
-    exitCode === old.exitCode
-  );
+function sayTheSame(sightings: Sighting[], old: Sighting[] | null): boolean {
+  const [one, other] = [sightings[0], old?.[0]];
+  if (sightings.length !== 1 || old?.length !== 1) return false;
+  if (one !== other)
+    for (const key in one) if (one[key as keyof Sighting] !== other?.[key as keyof Sighting]) return false;
+  return true;
 }
 
 function watchQueueing(step: Step, job: Job, { phase, reason, hopeless }: Sighting): void {
@@ -228,6 +226,7 @@ function verdictOn(step: Step, job: Job, evidence: Evidence): Verdict {
     quiet: silentMs >= submission.site.lostAfterMs,
     silentMs,
     killed: watch.isKilled,
+    givenUp: watch.isGivenUp,
     outdated: job.attempt?.outdated ?? false,
     confirmed: submission.confirmed,
     requeued: job.phase === "queued" && job.id === evidence.holder,

@@ -57,6 +57,8 @@ class JobWatch {
   lastEnd: Sighting | null = null;
   /** A kill that was meant for it has been accepted. */
   isKilled = false;
+  /** It was listed alive after it had been sealed. */
+  isGivenUp = false;
   absences = 0;
   hopeless = 0;
   /** The cluster's `goodMs` when the job was first neither listed alive nor showing signs of life. */

@@ -78,20 +78,20 @@ export interface Agent {
   hasWorked: boolean;
   waiting: Set<Attempt>;
   running: Set<Attempt>;
-  /** The same attempts, counted by `shapeOf`. */
+  /** The same attempts, counted by `textOf`. */
   load: Map<string, { need: Resources; waiting: number; running: number }>;
 }
 
-const shapes = new WeakMap<Resources | Site, string>();
+const texts = new WeakMap<Resources | Site, string>();
 
 /** The same text for requests that take the same room, and for sites with the same settings. */
-export function shapeOf(value: Resources | Site): string {
-  let shape = shapes.get(value);
-  if (shape === undefined) {
-    shape = JSON.stringify(value);
-    shapes.set(value, shape);
+export function textOf(value: Resources | Site): string {
+  let text = texts.get(value);
+  if (text === undefined) {
+    text = JSON.stringify(value);
+    texts.set(value, text);
   }
-  return shape;
+  return text;
 }
 
 export interface FalseStarts {

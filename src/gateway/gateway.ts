@@ -73,8 +73,9 @@ export class Gateway {
     const { key, site } = cluster;
     const replies: Reply[] = [];
     const conversation = schedulerOf(site).list(cluster, this.options.user);
-    const answer = await this.converse(site, conversation, { replies, known: this.listings.get(key) });
-    if (answer !== this.listings.get(key)?.answer) this.listings.set(key, { replies, answer });
+    const known = this.listings.get(key);
+    const answer = await this.converse(site, conversation, { replies, known });
+    if (answer !== known?.answer) this.listings.set(key, { replies, answer });
     return answer;
   }
 

@@ -81,3 +81,16 @@ test("a task that its wrapper is ending for time is not retried while it may sti
   expect(judge("timeout 15\nexit 20 137 KILL\n", { ...known, sighting: { phase: "failed" } }).outcome).toBe("timeout");
   expect(judge("timeout 15\n", { ...known, sighting: { phase: "timeout" } }).outcome).toBe("timeout");
 });
+
+test("a requeue is not sealed out because an earlier start may still run", () => {
+  const evidence = { start: 2, sealed: false, record: parseRecord("signal 4 TERM\n"), earlier: [parseRecord("")] };
+  expect(judge("", { evidence, sighting: { phase: "cancelled" } })).toBe("wait");
+});
+
+test("a job that came back after its seal, and was killed for that, is lost and not someone's cancel", () => {
+  const known = { sighting: { phase: "cancelled", reason: "CANCELLED" }, quiet: true };
+  expect([true, false].map((givenUp) => judge("beat 30\n", { ...known, givenUp }).outcome)).toEqual([
+    "lost",
+    "cancelled",
+  ]);
+});
