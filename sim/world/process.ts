@@ -2,7 +2,6 @@ import type { Clock, Processes, ProcessId } from "../../src/model/world.ts";
 import type { Kernel } from "./kernel.ts";
 
 const EPOCH_MS = Date.UTC(2026, 0, 1);
-const NEVER = new Promise<never>(() => {});
 
 /** The processes of every host, and each host's wall clock. */
 export class Machines {
@@ -79,7 +78,8 @@ export class Process {
       this.trap = null;
       spring();
     }
-    if (this.state === "dead" || this.isSpinning()) return NEVER;
+    // A promise of its own, for a shared one would keep the world of every seed alive.
+    if (this.state === "dead" || this.isSpinning()) return new Promise(() => {});
     if (this.state === "suspended")
       return new Promise<void>((resolve) => this.waiting.push(resolve)).then(() => this.call(false, effect));
     try {

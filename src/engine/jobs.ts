@@ -5,7 +5,7 @@ import { formatDuration, HOUR } from "../model/units.ts";
 import type { Result } from "../model/work.ts";
 import { assess, type Verdict } from "./assess.ts";
 import { finish } from "./attempts.ts";
-import { HURRIED_LISTINGS, LISTINGS_TO_BELIEVE, pauseAfter } from "./limits.ts";
+import { HURRIED_LISTINGS, LISTINGS_TO_BELIEVE, pauseAfter, REQUEUE_MS } from "./limits.ts";
 import { pilotEnded } from "./pilots.ts";
 import type { HistoryQuery, Observation } from "./protocol.ts";
 import { endingOf, type Job, type State } from "./state.ts";
@@ -56,8 +56,9 @@ export function sight(
   const sighting = sightingOf(step, job);
   watch.absences = sighting ? 0 : watch.absences + 1;
   if (sighting === null || !isAlive(sighting)) {
-    watch.lastEnd = sighting ?? watch.lastEnd;
+    watch.lastEnd = sighting ?? (watch.isEndInDoubt && !endingOf(job) ? null : watch.lastEnd);
     watch.quietFrom ??= cluster.goodMs;
+    watch.isEndInDoubt = sighting?.phase === "cancelled" && cluster.goodMs - watch.quietFrom < REQUEUE_MS;
     return true;
   }
   watch.lastEnd = null;

@@ -55,6 +55,8 @@ class JobWatch {
   sightings: Sighting[] | null = null;
   /** The last word that it had ended, from a listing or from accounting; it outlasts the job's place in the listing. */
   lastEnd: Sighting | null = null;
+  /** It was listed as cancelled, too briefly to rule out a requeue. That word does not outlast the listing. */
+  isEndInDoubt = false;
   /** A kill that was meant for it has been accepted. */
   isKilled = false;
   /** It was listed alive after it had been sealed. */

@@ -1,4 +1,4 @@
-// Each of these once ended a healthy pilot.
+// Each of these was once decided wrongly.
 import { expect, test } from "vitest";
 import { Engine } from "../../src/engine/engine.ts";
 import { parseRecord } from "../../src/model/records.ts";
@@ -13,12 +13,12 @@ const submitted = [
   { type: "submitted", token, jobs: ["100"], cluster: null },
 ];
 
-/** Lets a new controller work for five minutes, in which `answer` speaks for the world. Gives all that it decided. */
+/** Lets a new controller work for a quarter of an hour, in which `answer` speaks for the world. Gives all that it decided. */
 function play(state, answer) {
   const engine = new Engine(state, { epoch: 2, dispatch: true, clusterName: () => null });
   const decided = [];
   let observations = [];
-  for (let ms = 0; ms < 300_000; ms += 500) {
+  for (let ms = 0; ms < 900_000; ms += 500) {
     const { events, actions } = engine.decide(observations, { wall: ms, monotonic: ms });
     decided.push(...events, ...actions);
     observations = actions.flatMap((action) => answer(action, ms) ?? []);
@@ -37,6 +37,11 @@ const listing = (...copies) => ({
   listing: { sightings: copies.map(([id, phase]) => ({ ...job, id, phase, reason: "" })) },
 });
 
+function inspected(holder, sealed) {
+  const evidence = { start: 1, holder, sealed, record: parseRecord(""), earlier: [], stderr: "" };
+  return { type: "inspect", cluster: "slurm", jobs: [{ ...job, evidence }], history: null, failure: null };
+}
+
 test("the silent agent of an earlier start says nothing of the present one", () => {
   const decided = play(stateAfter(...submitted, ...started(1), ...started(2)), (action, ms) => {
     if (action.type === "list") return listing(["100", "running"]);
@@ -50,13 +55,23 @@ test.each([
   ["a duplicate", "104", false],
   ["the holder of the claim", "100", true],
 ])("when %s is listed as queued, and no other copy is listed", (_, holder, isRevoked) => {
-  const evidence = { start: 1, holder, sealed: false, record: parseRecord(""), earlier: [], stderr: "" };
   let listings = 0;
   const decided = play(stateAfter(...submitted, ...started(1)), (action, ms) => {
     if (action.type === "list") return ++listings <= 2 ? listing(["100", "queued"]) : listing([holder, "running"]);
     if (action.type === "read-agent") return newsOf(action, `renewed ${ms}`);
-    if (action.type === "inspect")
-      return { type: "inspect", cluster: "slurm", jobs: [{ ...job, evidence }], history: null, failure: null };
+    if (action.type === "inspect") return inspected(holder, false);
   });
   expect(decided.some(({ revoke }) => revoke)).toBe(isRevoked);
+});
+
+test.each([
+  [1, "lost"],
+  [3, "cancelled"],
+])("a job that %i listings show as cancelled, and that then leaves no trace, is %s", (count, outcome) => {
+  let listings = 0;
+  const decided = play(stateAfter(...submitted, { type: "job-started", job, start: 1 }), (action) => {
+    if (action.type === "list") return ++listings <= count ? listing(["100", "cancelled"]) : listing();
+    if (action.type === "inspect") return inspected("100", action.jobs[0].seal !== false);
+  });
+  expect(decided.find(({ type }) => type === "job-ended").result.outcome).toBe(outcome);
 });
