@@ -30,6 +30,16 @@ function writeAll(fd: number, data: string | Buffer, offset: number): void {
   for (let done = 0; done < bytes.length; ) done += fs.writeSync(fd, bytes, done, bytes.length - done, offset + done);
 }
 
+const scratch = Buffer.allocUnsafe(4096);
+
+/** Most reads are polls that find little, and asking for the file's size would cost more than they do. */
+function readAt(fd: number, from: number, limit: number): Buffer {
+  const length = fs.readSync(fd, scratch, 0, Math.min(limit, scratch.length), from);
+  if (length < scratch.length) return Buffer.from(scratch.subarray(0, length));
+  const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(limit, fs.fstatSync(fd).size - from)));
+  return bytes.subarray(0, fs.readSync(fd, bytes, 0, bytes.length, from));
+}
+
 const MISSING = ["ENOENT", "ENOTDIR", "ESTALE"];
 
 /** The calls are synchronous underneath: a trip through the thread pool costs more than most of them take. */
@@ -37,12 +47,7 @@ export const localFiles: Files = {
   list: async (dir) => unless(MISSING, null, () => fs.readdirSync(dir)),
 
   read: async (path, from = 0, limit = Number.POSITIVE_INFINITY) =>
-    unless(MISSING, null, () =>
-      withFile(path, "r", 0, (fd) => {
-        const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(limit, fs.fstatSync(fd).size - from)));
-        return bytes.length === 0 ? bytes : bytes.subarray(0, fs.readSync(fd, bytes, 0, bytes.length, from));
-      }),
-    ),
+    unless(MISSING, null, () => withFile(path, "r", 0, (fd) => readAt(fd, from, limit))),
 
   async tail(path, limit) {
     const size = unless(MISSING, null, () => withFile(path, "r", 0, (fd) => fs.fstatSync(fd).size));
