@@ -22,7 +22,10 @@ async function visit(f) {
   page.on("dialog", (dialog) => mishaps.push(dialog.message()));
   page.on("request", (request) => request.url().startsWith(new URL(url).origin) || mishaps.push(request.url()));
   await page.goto(url);
-  const sees = (text) => page.getByText(text).first().waitFor();
+  // The list of runs shows for a moment before it leads on to the only one.
+  await page.getByRole("navigation", { name: "Views" }).waitFor();
+  // A closed dialog repeats the counts.
+  const sees = (text) => page.getByText(text).filter({ visible: true }).first().waitFor();
   const click = (role, name) => page.getByRole(role, { name, exact: true }).click();
   return { page, server, mishaps, sees, click };
 }
