@@ -65,7 +65,9 @@ export function sight(
   watch.quietFrom = null;
   watch.isGivenUp ||= watch.evidence?.sealed === true;
   const { id, phase, reason } = sighting;
-  if (id !== job.id || phase !== job.phase || reason !== job.reason) {
+  // A listing that began before the start was noticed may be older than the start.
+  watch.perhapsRequeued = phase === "queued" && cluster.listed <= watch.startedAtListing ? id : undefined;
+  if (watch.perhapsRequeued === undefined && (id !== job.id || phase !== job.phase || reason !== job.reason)) {
     const { token } = job.submission;
     const key = `${token} ${phase} ${reason}`;
     const event = seen.get(key) ?? { type: "job-seen", token, jobs: [], phase, reason };
@@ -123,6 +125,7 @@ export function noteStart(step: Step, job: Job, start: number, exited: boolean):
     if (!job.submission.confirmed) step.note(job.submission.site.name, "submit", null);
     step.emit({ type: "job-started", job: refOf(job), start });
     watch.queuedAt = null;
+    watch.perhapsRequeued = undefined;
     watch.startedAtListing = step.memory.cluster(cluster.key).begun;
     // What the scheduler said of an earlier start says nothing of this one.
     if (endedBefore) watch.lastEnd = null;
@@ -230,7 +233,9 @@ function verdictOn(step: Step, job: Job, evidence: Evidence): Verdict {
     givenUp: watch.isGivenUp,
     outdated: job.attempt?.outdated ?? false,
     confirmed: submission.confirmed,
-    requeued: job.phase === "queued" && job.id === evidence.holder,
+    requeued:
+      (job.phase === "queued" && job.id === evidence.holder) ||
+      (watch.perhapsRequeued === evidence.holder && !evidence.record.exit),
     ending: endingOf(job),
     beatMs: beatMsOf(submission.site),
     timeMs: job.attempt?.request.resources.timeMs ?? submission.pilot?.kind.timeMs ?? null,

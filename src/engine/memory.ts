@@ -1,4 +1,4 @@
-import type { AttemptId, InstanceId } from "../model/ids.ts";
+import type { AttemptId, InstanceId, JobId } from "../model/ids.ts";
 import type { Evidence } from "../model/records.ts";
 import type { Refusal, Sighting } from "../model/sightings.ts";
 import type { Result } from "../model/work.ts";
@@ -72,6 +72,8 @@ class JobWatch {
   queuedAt: number | null = null;
   /** How many listings had begun when its latest start was noticed. */
   startedAtListing = 0;
+  /** The copy that was last listed as queued, if that listing may be older than the start. */
+  perhapsRequeued: JobId | undefined;
   /** For a pilot: listings in a row that showed it running with no agent, and `goodMs` at the first. */
   emptyListings = 0;
   emptyFrom = 0;

@@ -75,3 +75,17 @@ test.each([
   });
   expect(decided.find(({ type }) => type === "job-ended").result.outcome).toBe(outcome);
 });
+
+test.each([
+  ["running", []],
+  ["queued", ["queued"]],
+])("a slow listing does not put a started job back in the queue; the next says %s", (phase, seen) => {
+  let [listings, scans] = [0, 0];
+  const scanned = { type: "scan", cluster: "slurm", jobs: [{ ...job, start: 1, ended: false }] };
+  const decided = play(stateAfter(...submitted), (action) => {
+    if (action.type === "scan" && ++scans === 1) return [scanned, listing(["100", "queued"])];
+    if (action.type === "list" && ++listings === 2) return listing(["100", phase]);
+    if (action.type === "inspect") return inspected("100", false);
+  });
+  expect(decided.filter(({ type }) => type === "job-seen").map((event) => event.phase)).toEqual(seen);
+});
