@@ -49,11 +49,13 @@ export class Checks {
     this.reader = this.newReader();
     ground.tasks.onStart = (execution) => this.starting(execution);
     ground.tasks.mayBeStopped = (id) => scenario.failFast || (!!id && this.task(id).stopStragglers !== undefined);
+    const mayEnd = (id: string) =>
+      ground.cancelAsked || this.damaged || this.isSteered || ground.tasks.mayBeStopped(id);
+    slurm.onDequeued = ({ id, script }) =>
+      this.check(mayEnd(script.member.instance), NO_NEWS, () => `job ${id} has lost its place in the queue`);
     ground.tasks.onEnded = (execution, how) => {
-      const asked =
-        ground.cancelAsked || this.damaged || this.isSteered || ground.tasks.mayBeStopped(execution.instance);
       this.check(
-        asked || execution.disturbed || endOf(execution.fate, execution.attempt) === "overrun",
+        mayEnd(execution.instance) || execution.disturbed || endOf(execution.fate, execution.attempt) === "overrun",
         NO_NEWS,
         () => `${execution.instance} was healthy, and ${how}`,
       );

@@ -18,6 +18,7 @@ export const FAULTS = {
   "accounting lags": 0.7,
   "small array limit": 1,
   // Jobs
+  "job waits long in the queue": 0.3,
   "job is moved to an unknown state": 0.1,
   "job is requeued": 0.2,
   "job shows CANCELLED before a requeue": 0.12,

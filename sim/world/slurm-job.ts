@@ -31,6 +31,8 @@ interface Start {
   at: number;
   execution?: Execution;
   agent?: Agent;
+  /** A fault has struck it, perhaps before its task began. */
+  disturbed?: boolean;
   /** Its task was evicted and exited 0, and its wrapper heard nothing. */
   missed?: boolean;
   /** What the scheduler will say once the processes are gone. */
@@ -49,6 +51,8 @@ export class SlurmJob {
   /** It arrived, or came back, after drover had reason to think it gone. */
   late = false;
   unanswered = false;
+  /** It landed after its submit had timed out, and may have been replaced by then. */
+  delayed = false;
   readonly starts: Start[] = [];
   hasIgnoredKill = false;
   /** It shows as ended, and will yet be requeued. */
@@ -63,8 +67,10 @@ export class SlurmJob {
     readonly script: Script,
     private readonly purgeMs: number,
   ) {
+    const { kernel } = ground;
+    const waitsMs = kernel.strikes("job waits long in the queue", id) ? [45_000, 100_000] : [50, 500, 2000, 12_000];
     if (script.nodes > 4) this.reason = "PartitionNodeLimit";
-    else this.callOff = ground.kernel.after(ground.kernel.random.pick([50, 500, 2000, 12_000]), () => this.run());
+    else this.callOff = kernel.after(kernel.random.pick(waitsMs), () => this.run());
   }
 
   get isAlive(): boolean {
@@ -99,9 +105,10 @@ export class SlurmJob {
   }
 
   private disturb(): void {
-    for (const { execution, agent } of this.starts) {
-      if (execution) execution.disturbed = true;
-      agent?.disturb();
+    for (const start of this.starts) {
+      start.disturbed = true;
+      if (start.execution) start.execution.disturbed = true;
+      start.agent?.disturb();
     }
   }
 
@@ -161,7 +168,7 @@ export class SlurmJob {
         { waitMs, jobStartedAt: start.at },
         onEnd,
       );
-      if (this.current !== start) start.agent.disturb();
+      if (start.disturbed || this.current !== start) start.agent.disturb();
       return start.agent;
     }
     start.execution = this.ground.tasks.start(
@@ -173,7 +180,7 @@ export class SlurmJob {
         onEnd(code, signal);
       },
     );
-    start.execution.disturbed = this.current !== start;
+    start.execution.disturbed = start.disturbed || this.current !== start;
     start.execution.orphaned = this.current !== start;
     return start.execution;
   }

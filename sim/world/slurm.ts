@@ -12,6 +12,8 @@ const UNREACHABLE = "Unable to contact slurm controller (connect failure)";
 export class Slurm {
   readonly jobs: SlurmJob[] = [];
   downUntil = 0;
+  /** Drover has taken a task's only job out of the queue, where it was waiting for its turn. */
+  onDequeued: (job: SlurmJob) => void = () => {};
   private nextId = 100;
   private readonly purgeMs: number;
   private readonly hasAccounting: boolean;
@@ -72,7 +74,11 @@ export class Slurm {
     }
     if (changes && kernel.strikes("command lands late", program)) {
       const delayMs = random.pick([1000, 4000, 9000, 50_000]);
-      kernel.after(delayMs, () => serve(delayMs > 9000));
+      kernel.after(delayMs, () => {
+        const before = this.jobs.length;
+        serve(delayMs > 9000);
+        for (const job of this.jobs.slice(before)) job.delayed = true;
+      });
       return timeOut();
     }
     if (program === "sbatch" && kernel.strikes("submit lands twice"))
@@ -204,9 +210,17 @@ export class Slurm {
       job.hasIgnoredKill ||= isIgnored;
       if (isIgnored) continue;
       if (job.reason === "PartitionNodeLimit") kernel.mark("hopeless job removed");
+      if (this.awaitsItsTurn(job)) this.onDequeued(job);
       job.cancel();
     }
     return ok("");
+  }
+
+  private awaitsItsTurn(job: SlurmJob): boolean {
+    const isCopy = (other: SlurmJob) =>
+      other !== job && other.script.name === job.script.name && other.index === job.index;
+    const isOnTime = !job.late && !job.delayed;
+    return job.reason === "Priority" && job.script.member !== null && isOnTime && !this.jobs.some(isCopy);
   }
 
   /** An id from a submit's reply alone proves nothing. */
