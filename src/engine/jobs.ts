@@ -1,4 +1,5 @@
 import type { Event, JobRef } from "../model/events.ts";
+import type { JobId } from "../model/ids.ts";
 import { beatMsOf, type Evidence, parseRecord, type Sealing } from "../model/records.ts";
 import { type Cluster, isAlive, type Sighting } from "../model/sightings.ts";
 import { formatDuration, HOUR } from "../model/units.ts";
@@ -150,14 +151,15 @@ function historyFor(step: Step, cluster: Cluster, jobs: Job[]): HistoryQuery | n
     const watched = step.memory.submission(job.submission).isOurs && !step.memory.cluster(cluster.key).hasFailed;
     return watched && (record === undefined || (record.exit?.code === 0 && record.signal === null));
   };
+  const idOf = (job: Job): JobId | null => step.memory.job(job).evidence?.holder ?? job.id;
   const unseen = jobs
     .filter((job) => !isPlain(job))
     .filter(
-      (job) => step.memory.job(job).sightings?.length === 0 && job.id !== null && (job.start > 0 || !endingOf(job)),
+      (job) => step.memory.job(job).sightings?.length === 0 && idOf(job) !== null && (job.start > 0 || !endingOf(job)),
     );
   if (unseen.length === 0 || step.now.monotonic < step.memory.cluster(cluster.key).historyAfter) return null;
   const earliest = unseen.reduce((least, job) => Math.min(least, job.submission.at), step.now.wall);
-  return { ids: unseen.flatMap((job) => job.id ?? []), ageMs: step.now.wall - earliest + HOUR };
+  return { ids: unseen.flatMap((job) => idOf(job) ?? []), ageMs: step.now.wall - earliest + HOUR };
 }
 
 export function inspect(step: Step, cluster: Cluster, jobs: Job[], seal: boolean): void {

@@ -89,3 +89,14 @@ test.each([
   });
   expect(decided.filter(({ type }) => type === "job-seen").map((event) => event.phase)).toEqual(seen);
 });
+
+test("accounting is asked about a job whose id only its claim has given", () => {
+  let [listings, scans] = [0, 0];
+  const scanned = { type: "scan", cluster: "slurm", jobs: [{ ...job, start: 1, ended: false }] };
+  const decided = play(stateAfter(...submitted.slice(0, 2)), (action) => {
+    if (action.type === "scan" && ++scans === 1) return [scanned, listing(["100", "queued"])];
+    if (action.type === "list" && ++listings > 1) return listing();
+    if (action.type === "inspect") return inspected("100", action.jobs[0].seal !== false);
+  });
+  expect(decided.find(({ history }) => history)?.history.ids).toEqual(["100"]);
+});
