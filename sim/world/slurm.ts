@@ -47,7 +47,12 @@ export class Slurm {
     const [program, ...args] = command.argv;
     const scripts = program === "sbatch" ? this.readScripts(command.cwd) : [];
     const serve = (late = false) => this.serve(program, args, scripts, late || wasFrozen);
-    const answerAfter = (ms: number, reply: Reply) => void kernel.after(ms, () => answer(reply));
+    let hasReturned = false;
+    const answerAfter = (ms: number, reply: Reply) =>
+      void kernel.after(ms, () => {
+        hasReturned = true;
+        answer(reply);
+      });
     const timeOut = () =>
       random.chance(0.5)
         ? answerAfter(command.timeoutMs, { status: "timeout", stdout: "", stderr: "" })
@@ -77,7 +82,7 @@ export class Slurm {
       kernel.after(delayMs, () => {
         const before = this.jobs.length;
         serve(delayMs > 9000);
-        for (const job of this.jobs.slice(before)) job.delayed = true;
+        for (const job of this.jobs.slice(before)) job.delayed = hasReturned;
       });
       return timeOut();
     }
