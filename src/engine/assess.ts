@@ -124,7 +124,9 @@ function ranItsTime(record: StartRecord, { timeMs, beatMs }: Case): boolean {
   if (timeMs === null) return false;
   // Schedulers are told whole minutes, so any other limit would have been the wrapper's own to enforce.
   const unseenMs = record.signal !== null ? 0 : timeMs % MINUTE === 0 ? beatMs : Number.NEGATIVE_INFINITY;
-  return record.ranMs + unseenMs >= timeMs - Math.min(MINUTE, timeMs / 20);
+  // Beats are paced by sleeps. Far more time than they account for is a jump of the node's clock, or a suspension.
+  const ranMs = record.ranMs > 2 * (record.beats + 1) * beatMs ? record.beats * beatMs : record.ranMs;
+  return ranMs + unseenMs >= timeMs - Math.min(MINUTE, timeMs / 20);
 }
 
 function resultOfExit({ code, signal }: NonNullable<StartRecord["exit"]>, stderr: string): Result {

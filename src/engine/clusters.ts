@@ -68,6 +68,7 @@ function onListed(step: Step, cluster: Cluster, sightings: Sighting[]): void {
     watch.goodMs += Math.min(now.monotonic - watch.lastGood.monotonic, 2 * pollOf(cluster, submissions));
   }
   Object.assign(watch, { failures: 0, lastGood: now, listed: watch.begun });
+  watch.sightings = [sightings, watch.sightings[0]];
   step.note(cluster.site.name, "listing", null);
 
   const copies = copiesIn(sightings, state.runId);
@@ -117,7 +118,7 @@ function onListed(step: Step, cluster: Cluster, sightings: Sighting[]): void {
 export function tendCluster(step: Step, cluster: Cluster): void {
   const watch = step.memory.cluster(cluster.key);
   const submissions = submissionsOn(step, cluster).filter((submission) => !closeIfOver(step, submission));
-  if (submissions.length === 0 && (watch.isUntouched || watch.unwanted?.length === 0) && watch.busy === null) {
+  if (submissions.length === 0 && watch.busy === null && (watch.isUntouched || isSeenClear(step, cluster))) {
     step.emit({ type: "swept", cluster: cluster.key });
     watch.unwanted = null;
     return;
@@ -127,9 +128,19 @@ export function tendCluster(step: Step, cluster: Cluster): void {
   if (watch.busy === null && unsealed.length > 0 && step.reached(watch.sealAfter))
     inspect(step, cluster, unsealed, true);
   killByName(step, cluster, submissions);
-  const urgent = doomed.length > 0 || watch.unwanted?.length !== 0 || submissions.some(({ confirmed }) => !confirmed);
+  const isSweeping = submissions.length === 0 || watch.unwanted?.length !== 0;
+  const urgent = doomed.length > 0 || isSweeping || submissions.some(({ confirmed }) => !confirmed);
   listIfDue(step, cluster, submissions, urgent);
   scanIfDue(step, cluster, submissions);
+}
+
+/** One absence is only a suspicion for duplicates too, although no attempt follows them. */
+function isSeenClear({ memory, state }: Step, cluster: Cluster): boolean {
+  const { unwanted, sightings } = memory.cluster(cluster.key);
+  if (unwanted?.length !== 0) return false;
+  const [last, before] = sightings;
+  const listed = new Set(last.map(({ id }) => id));
+  return !before.some((each) => each.token.startsWith(`${state.runId}-`) && isAlive(each) && !listed.has(each.id));
 }
 
 /** The jobs that must not run, because we are ending them or because their submit was refused. */

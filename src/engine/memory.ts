@@ -28,6 +28,8 @@ class ClusterWatch {
   hurry = 0;
   /** Jobs of this run that the last good listing showed alive and that should not be. Null before the first. */
   unwanted: Sighting[] | null = null;
+  /** The last good listing, and the one before it. */
+  sightings: [Sighting[], Sighting[]] = [[], []];
   /** The jobs that the kill in flight is meant for. */
   killing: Job[] | null = null;
   scanning = false;

@@ -26,6 +26,7 @@ export interface StartRecord {
   stop: "timeout" | "superseded" | "orphaned" | null;
   /** How long the task had run when a signal came or it was last seen. */
   ranMs: number;
+  beats: number;
   /** Whether the task was sent its checkpoint signal. */
   warned: boolean;
   exit: { code: number; signal: string | null; at: number } | null;
@@ -63,6 +64,7 @@ export function parseRecord(text: string): StartRecord {
     signal: null,
     stop: null,
     ranMs: 0,
+    beats: 0,
     warned: false,
     exit: null,
     lines: 0,
@@ -79,6 +81,7 @@ export function parseRecord(text: string): StartRecord {
     // Both times are from the clock of one node.
     else if (record.signal === null) record.ranMs = Math.max(0, at - (record.startedAt ?? at));
     if (kind === "signal") record.signal ??= first ?? "TERM";
+    if (kind === "beat") record.beats++;
     if (kind === "ready") record.readyAt = at;
     if (kind === "warned") record.warned = true;
     if (kind === "timeout" || kind === "superseded" || kind === "orphaned") record.stop ??= kind;

@@ -41,9 +41,16 @@ test("an exit before a requeue is no result, though the job was cancelled before
   expect(outcomes).toEqual(["cancelled", "success"]);
 });
 
+const beatsUntil = (seconds) => Array.from({ length: seconds / 30 }, (_, at) => `beat ${30 * (at + 1)}\n`).join("");
+
+test("a jump of the node's clock does not turn a kill into a timeout", () => {
+  const gone = (seconds) => judge(`${beatsUntil(seconds)}signal 86400 TERM\n`, { quiet: true, timeMs: 600_000 });
+  expect([gone(60).outcome, gone(600).outcome]).toEqual(["lost", "timeout"]);
+});
+
 test("a kill with no warning, one beat from the time limit, is a timeout", () => {
   const gone = (record, timeMs) => judge(record, { quiet: true, timeMs }).outcome;
-  expect([gone("beat 570\n", 600_000), gone("beat 300\n", 600_000), gone("beat 10\n", 15_000)]).toEqual([
+  expect([gone(beatsUntil(570), 600_000), gone(beatsUntil(300), 600_000), gone("beat 10\n", 15_000)]).toEqual([
     "timeout",
     "lost",
     "lost",

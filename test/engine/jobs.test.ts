@@ -37,8 +37,8 @@ const listing = (...copies) => ({
   listing: { sightings: copies.map(([id, phase]) => ({ ...job, id, phase, reason: "" })) },
 });
 
-function inspected(holder, sealed) {
-  const evidence = { start: 1, holder, sealed, record: parseRecord(""), earlier: [], stderr: "" };
+function inspected(holder, sealed, record = "") {
+  const evidence = { start: 1, holder, sealed, record: parseRecord(record), earlier: [], stderr: "" };
   return { type: "inspect", cluster: "slurm", jobs: [{ ...job, evidence }], history: null, failure: null };
 }
 
@@ -99,4 +99,20 @@ test("accounting is asked about a job whose id only its claim has given", () => 
     if (action.type === "inspect") return inspected("100", action.jobs[0].seal !== false);
   });
   expect(decided.find(({ history }) => history)?.history.ids).toEqual(["100"]);
+});
+
+test("one listing without a duplicate does not show that it is gone", () => {
+  const listings = [listing(["100", "completed"], ["101", "queued"]), listing(), listing(["101", "queued"])];
+  const state = stateAfter(
+    ...submitted,
+    { type: "job-started", job, start: 1 },
+    { type: "cancelling", end: "cancelled" },
+  );
+  const decided = play(state, (action) => {
+    if (action.type === "list") return listings.shift() ?? listing();
+    if (action.type === "kill") return { type: "kill", cluster: "slurm", failure: "timed out" };
+    if (action.type === "inspect") return inspected("100", action.jobs[0].seal !== false, "start 0 node\nexit 1 0\n");
+  });
+  const steps = decided.map(({ type }) => type).filter((type) => type === "list" || type === "swept");
+  expect(steps).toEqual([...Array(5).fill("list"), "swept"]);
 });
