@@ -10,7 +10,7 @@ import type { Ground } from "../world/ground.ts";
 import type { Slurm } from "../world/slurm.ts";
 import { type Execution, endOf } from "../world/tasks.ts";
 import { checkBooks } from "./books.ts";
-import { failsByItself, hasUnhandledFailure, holds, partners, taskOf } from "./expected.ts";
+import { failsByItself, hasUnhandledFailure, holds, isCheckedAfar, partners, taskOf } from "./expected.ts";
 
 const CANCELLED = "1, cancelled means gone";
 const NO_NEWS = "2, no answer is no news";
@@ -142,8 +142,11 @@ export class Checks {
       () => `${instance} starts beyond runahead of ${behind.instance}`,
     );
     const counted = earlier.filter(({ end, disturbed }) => end !== null && !disturbed);
+    // A cancel does not wait for a host that is away, and an exit that was never checked is no success.
+    const mayBeUnchecked = this.ground.cancelAsked && this.ground.awayUntil > 0 && isCheckedAfar(this.scenario, task);
     this.check(
       execution.cutOff ||
+        (mayBeUnchecked && this.settled.get(instance) !== "succeeded") ||
         !counted.some(({ end }) => end === "success" || (end === "again" && this.reopenings === 0 && !this.damaged)),
       ONCE,
       () => `${instance} starts again after it succeeded`,

@@ -64,3 +64,8 @@ export function hasUnhandledFailure(scenario: Scenario, all: TaskStatus[]): bool
     taskOf(scenario, each.id).optional || isTolerated(all, each) || text.includes(`"${each.name}","milestone":"fail"`);
   return all.some((each) => each.state === "failed" && !isCovered(each));
 }
+
+/** Whether a task's result needs files that are fetched over SSH. */
+export function isCheckedAfar({ plan }: Scenario, { fields, files, expect, metrics }: Task): boolean {
+  return Boolean((files || expect || metrics) && plan.sites.find(({ name }) => name === fields.site)?.ssh);
+}
