@@ -22,6 +22,10 @@ export async function million(bench: Bench, rounds: number): Promise<void> {
   console.log(`  cost for each task: ${(large / small).toFixed(2)} × that at 100,000`);
   console.log(`  status: ${await timesNode(bench, 2 * rounds, () => bench.time(...DROVER, "status"))}`);
   await askLargeRun(bench, rounds);
+  for (const flags of [[], ["--csv"], ["--json"]]) {
+    const { wallS, peakMb } = await bench.usage("results", ...flags);
+    console.log(`  ${["results", ...flags].join(" ")}: ${wallS.toFixed(0)} s, ${peakMb.toFixed(0)} MB`);
+  }
   console.log(
     `  restart: ${await timesNode(bench, 2 * rounds, () => bench.time(...DROVER, "run", "flow.json", "-j", "2"))}`,
   );

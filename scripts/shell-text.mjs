@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 export function shellText(path) {
-  return readFileSync(path, "utf8").replace(/^\. \.\/([\w-]+\.sh)\n/gm, (_, name) =>
+  return readFileSync(path, "utf8").replace(/^\. (\.\.?\/[\w/-]+\.sh)\n/gm, (_, name) =>
     shellText(join(dirname(path), name)).replace(/^# shellcheck .*\n/, ""),
   );
 }

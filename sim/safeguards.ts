@@ -36,6 +36,15 @@ export const SAFEGUARDS = [
     /(\{ replies, answer \}\);\s+return) answer;/,
     "$1 { sightings: answer.sightings ?? [] };",
   ),
+  safeguard("a dead node is not waited for", "src/engine/engine.ts", /tendPinnedJobs\(step\);/, ""),
+  safeguard("a node may restart", "src/engine/batch/pinned.ts", />= query\.site\.lostAfterMs/, ">= 0"),
+  safeguard("no list of nodes is no news", "src/engine/dispatch/growth.ts", /if \(silentSite\) \{/, "if (false) {"),
+  safeguard(
+    "an exit code skips",
+    "src/engine/attempts/settling.ts",
+    /outcome: "skipped", exitCode/,
+    'outcome: "success", exitCode',
+  ),
   safeguard("launches on a node", "src/placement/allocator.ts", /room\.launches < launches/, "false"),
   safeguard(
     "one absence is a suspicion",

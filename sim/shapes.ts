@@ -1,6 +1,7 @@
 import type { Condition, Milestone } from "../src/model/conditions.ts";
 import type { Axis, Plan, Task } from "../src/model/plan.ts";
 import { forecast } from "./forecast.ts";
+import { suite } from "./suite.ts";
 import type { Theme } from "./themes.ts";
 import type { Random } from "./world/random.ts";
 
@@ -12,6 +13,7 @@ export interface Shape {
   lastCycle?: number;
   limits?: Plan["limits"];
   isForecast?: true;
+  isSuite?: true;
 }
 
 export const PASSES = 2;
@@ -153,6 +155,7 @@ function longRange(random: Random): Shape {
 
 export function randomShape(random: Random, { shape }: Theme): Shape {
   if (shape === "forecast") return forecast(random);
+  if (shape === "suite") return suite();
   if (shape === "long range") return longRange(random);
   if (shape !== undefined) return shape === "open range" ? cycles(random, true) : ensemble(random, shape === "loop");
   return random.pick([anyGraph, anyGraph, anyGraph, anyGraph, anyGraph, ensemble, cycles])(random);

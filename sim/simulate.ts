@@ -38,7 +38,7 @@ class Simulation {
   private isDamaged = false;
 
   constructor(private readonly kernel: Kernel) {
-    const theme = randomTheme(kernel.random);
+    const theme = randomTheme(kernel.random, kernel.seed);
     for (const fault of theme.faults ?? []) kernel.enabled.add(fault);
     this.scenario = randomScenario(kernel.random, theme);
     this.ground = new Ground(kernel, (instance) => this.scenario.instances.get(instance).fate);

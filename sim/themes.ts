@@ -3,7 +3,7 @@ import type { Random } from "./world/random.ts";
 
 /** What a seed is made to have. All that is left out is drawn as usual. */
 export interface Theme {
-  shape?: "loop" | "glob" | "open range" | "long range" | "forecast";
+  shape?: "loop" | "glob" | "open range" | "long range" | "forecast" | "suite";
   sites?: ("local" | "batch" | "packed")[];
   /** One long pilot at a time does the work, but for a loop's test and what follows it. */
   steadyPilot?: true;
@@ -35,7 +35,12 @@ const THEMES: Theme[] = [
   { sites: ["batch"], faults: ["job waits long in the queue", "file is purged"] },
 ];
 
-export function randomTheme(random: Random): Theme {
+/** Themes that go by the seed's number, so that adding one leaves what the other seeds play as it was. */
+const BY_SEED: Theme[] = [{ shape: "suite", sites: ["batch"] }];
+const EVERY = 50;
+
+export function randomTheme(random: Random, seed: number): Theme {
+  if (seed % EVERY < BY_SEED.length) return BY_SEED[seed % EVERY];
   if (random.chance(0.1))
     return { shape: "forecast", ...(random.chance(0.6) && { healthy: true }), faults: ["mark in turn"] };
   return random.chance(0.3) ? random.pick(THEMES) : {};

@@ -41,6 +41,7 @@ export function worldOf(ground: Ground, slurm: Slurm, scenario: Scenario, proces
     hosts: { local: { files, run }, remote: async () => remoteHost(ground, { files, run }, scenario) },
     platform: "Linux x86_64",
     readAxes: async (axes) => {
+      if (!axes.some((axis) => "path" in axis)) return axes;
       // Until their maker has ended, only the first of the files is there.
       const values = ground.tasks.isDone("update") ? GLOBBED : GLOBBED.slice(0, 1);
       if (!ground.tasks.isDone("update") && ground.tasks.of("update").length === 0 && ground.kernel.random.chance(0.5))
@@ -50,6 +51,7 @@ export function worldOf(ground: Ground, slurm: Slurm, scenario: Scenario, proces
       );
     },
     noteInputs: async () => {},
+    keepResults: async () => {},
     doubtInputs: async () => [],
     examine: async (examination, siteHost) => {
       await siteHost.host.files.list("/");

@@ -3,6 +3,7 @@ import type { Header, Plan, Site, Task } from "../src/model/plan.ts";
 import { isOpen, Space } from "../src/model/space.ts";
 import { fateInForecast, inForecast } from "./forecast.ts";
 import { GLOBBED, LAST_CYCLE, OLD_FAILURE, PASSES, randomShape, type Shape } from "./shapes.ts";
+import { fateInSuite, NODES } from "./suite.ts";
 import type { Theme } from "./themes.ts";
 import type { Random } from "./world/random.ts";
 import type { Fate } from "./world/tasks.ts";
@@ -22,6 +23,7 @@ export interface Scenario {
   instances: Map<string, Instance & { fate: Fate }>;
   failFast: boolean;
   isForecast: boolean;
+  isSuite: boolean;
   /** `drover run --stay`, until it has stalled once. */
   stay: boolean;
   hookMs: number;
@@ -148,7 +150,7 @@ function randomFate(
   const failures: Fate["ends"] = ["exit", "exit", "signal"];
   if (task.fields.time && !task.checkpoint) failures.push("overrun", "overrun");
   if (task.fields.site === "batch") failures.push("memory");
-  if (task.expect) failures.push("bad output", "bad output");
+  if (task.expect?.stdout.length) failures.push("bad output", "bad output");
   const count =
     task.name === theme.failing || id === OLD_FAILURE ? 3 : theme.healthy ? 0 : random.pick([0, 0, 0, 0, 0, 1, 1, 3]);
   const ends = Array.from({ length: count }, () => random.pick(failures));
@@ -173,7 +175,11 @@ function randomFate(
 /** Every instance that the task can come to have. */
 function instancesOf({ name, each, exclude = [] }: Task, lastCycle: number): Instance[] {
   const axes = each.map((axis) =>
-    "path" in axis ? { kind: "list" as const, name: axis.name, values: GLOBBED } : axis,
+    "path" in axis
+      ? { kind: "list" as const, name: axis.name, values: GLOBBED }
+      : axis.kind === "nodes"
+        ? { kind: "list" as const, name: axis.name, values: NODES }
+        : axis,
   );
   const space = new Space(name, axes, {
     windows: [["cycle", 1, 2 * lastCycle + 20]],
@@ -201,7 +207,14 @@ export function randomScenario(random: Random, theme: Theme): Scenario {
       ["local", "batch", "packed"],
     ] as const);
   const sites = names.map((name) => randomSite(random, name, theme));
-  const { tasks: shapes, runahead, limits, isForecast = false, lastCycle = LAST_CYCLE } = randomShape(random, theme);
+  const {
+    tasks: shapes,
+    runahead,
+    limits,
+    isForecast = false,
+    isSuite = false,
+    lastCycle = LAST_CYCLE,
+  } = randomShape(random, theme);
   const siteFor = ({ name }: Shape["tasks"][number]) =>
     theme.steadyPilot ? sites.at(["until_iter", "report"].includes(name) ? 0 : -1) : random.pick(sites);
   const drawn = shapes.map((shape) => randomTask(random, shape, siteFor(shape)));
@@ -214,7 +227,8 @@ export function randomScenario(random: Random, theme: Theme): Scenario {
   const siteOf = (task: Task) => sites.find(({ name }) => name === task.fields.site);
   for (const task of [...tasks, extra, ...stages])
     for (const each of instancesOf(task, lastCycle)) {
-      const fate = randomFate(random, task, each, siteOf(task).ssh !== undefined, theme, lastCycle);
+      const usual = randomFate(random, task, each, siteOf(task).ssh !== undefined, theme, lastCycle);
+      const fate = isSuite ? fateInSuite(random, task, each.params.node, usual) : usual;
       instances.set(each.id, { ...each, fate: isForecast && !task.added ? fateInForecast(random, task, fate) : fate });
     }
   const failFast = random.chance(0.05);
@@ -232,6 +246,7 @@ export function randomScenario(random: Random, theme: Theme): Scenario {
       random.chance(0.4),
     failFast,
     isForecast,
+    isSuite,
     stay: !failFast && random.chance(isForecast ? 0.4 : 0.05),
   };
 }

@@ -8,6 +8,7 @@ import { type ReaderOptions, RunReader } from "../../src/views/run.ts";
 import { type RunStatus, runStatus, type TaskStatus, taskStatus } from "../../src/views/status.ts";
 import { MARKED } from "../forecast.ts";
 import { GLOBBED } from "../shapes.ts";
+import { checkSuite } from "../suite.ts";
 import type { Scenario } from "../workflow.ts";
 import type { Ground } from "../world/ground.ts";
 import type { Slurm } from "../world/slurm.ts";
@@ -63,7 +64,11 @@ export class Checks {
     const mayEnd = (id: string) =>
       ground.cancelAsked || this.isDamaged || this.isSteered || ground.tasks.mayBeStopped(id);
     slurm.onDequeued = ({ id, script }) =>
-      this.check(mayEnd(script.member.instance), NO_NEWS, () => `job ${id} has lost its place in the queue`);
+      this.check(
+        mayEnd(script.member.instance) || ground.tasks.fateOf(script.member.instance).nodeGoes === "for good",
+        NO_NEWS,
+        () => `job ${id} has lost its place in the queue`,
+      );
     ground.tasks.onEnded = (execution, how) => {
       this.check(
         mayEnd(execution.instance) || execution.disturbed || endOf(execution.fate, execution.attempt) === "overrun",
@@ -380,12 +385,13 @@ export class Checks {
       );
       const ran = state === "succeeded" || state === "failed";
       this.check(
-        !plain || scenario.isForecast || ran === holds(task.after, tasks, status),
+        !plain || scenario.isForecast || scenario.isSuite || ran === holds(task.after, tasks, status),
         GRAPH,
         () => `${id} is ${state}, against its condition`,
       );
     }
     if (plain && scenario.isForecast) this.forecast.final(tasks);
+    if (plain && scenario.isSuite) checkSuite(ground, tasks);
     const unhandled = hasUnhandledFailure(scenario, tasks);
     this.check(!(unhandled && run.state === "succeeded"), GRAPH, () => `the run is ${run.state}`);
     this.check(

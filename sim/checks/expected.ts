@@ -12,8 +12,11 @@ export function taskOf({ plan, extra, stages }: Scenario, instance: string): Tas
 /** Whether an instance fails if it runs, by its fate and its retries alone. */
 export function failsByItself(scenario: Scenario, id: string): boolean {
   const { retries, fields, until } = taskOf(scenario, id);
+  // What stands for a task whose values have not been read never runs.
+  if (!scenario.instances.has(id)) return false;
   const ends = Array.from({ length: retries.count + 1 }, (_, at) => endOf(scenario.instances.get(id).fate, at + 1));
-  const impossible = fields.nodes !== undefined || fields.queue !== undefined;
+  const impossible =
+    scenario.instances.get(id).fate.nodeGoes === "for good" || fields.nodes !== undefined || fields.queue !== undefined;
   return impossible || !(ends.includes("success") || (ends.includes("again") && until.max >= PASSES));
 }
 

@@ -12,6 +12,9 @@ export function markPaths(kernel: Kernel, event: Event): void {
       if (event.passes || event.window) kernel.mark(event.passes ? "another pass" : "window moved");
       if (event.read) kernel.mark(kernel.reached.has("glob read") && event.early ? "glob read again" : "glob read");
       break;
+    case "trouble":
+      if (event.trouble.kind === "nodes") kernel.mark("nodes asked for again");
+      break;
     case "discarded":
       kernel.mark("result discarded");
       break;
@@ -21,6 +24,7 @@ export function markPaths(kernel: Kernel, event: Event): void {
     case "ending":
       if (event.result.outcome === "timeout") kernel.mark("straggler stopped");
       if (event.result.outcome === "success") kernel.mark("service ended");
+      if (event.result.detail?.includes("is down")) kernel.mark("job for a dead node removed");
       break;
     case "reset":
       if (event.instances.length === 1 && event.instances[0].task === "db") kernel.mark("service started again");

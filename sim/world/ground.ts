@@ -1,4 +1,5 @@
 import { Layout } from "../../src/model/layout.ts";
+import { Nodes } from "../suite.ts";
 import type { Agent } from "./agent.ts";
 import { Disk } from "./disk.ts";
 import { Hooks } from "./hooks.ts";
@@ -12,6 +13,7 @@ export class Ground {
   /** The run's folder on the far side of SSH. */
   readonly farLayout = new Layout("/far/flow/.drover/simulate");
   readonly hooks = new Hooks(this);
+  readonly nodes = new Nodes(this);
   /** Every agent that has been started, in a pilot or not. */
   readonly agents: Agent[] = [];
   /** Each time that a controller kept the run's files from ageing. */

@@ -26,7 +26,7 @@ export class Kernel {
   private timers = 0;
 
   constructor(
-    seed: number,
+    readonly seed: number,
     readonly timeline: ((line: string) => void) | null,
   ) {
     this.random = new Random(seed);

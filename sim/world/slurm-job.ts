@@ -29,6 +29,7 @@ export interface Script {
   member: { instance: string; attempt: number; emitFile?: string } | null;
   waitMs: number;
   queue?: string;
+  host?: string;
   options: string[];
   gpuModel?: string;
 }
@@ -85,8 +86,10 @@ export class SlurmJob {
     const { kernel } = ground;
     this.submittedAt = kernel.now;
     const waitsMs = kernel.strikes("job waits long in the queue", id) ? [45_000, 100_000] : [50, 500, 2000, 12_000];
+    const downMs = script.host === undefined ? 0 : ground.nodes.downUntil(script.host) - kernel.now;
     if (script.nodes > 4) this.reason = "PartitionNodeLimit";
-    else this.callOff = kernel.after(kernel.random.pick(waitsMs), () => this.run());
+    else if (downMs === Number.POSITIVE_INFINITY) this.reason = `ReqNodeNotAvail, UnavailableNodes:${script.host}`;
+    else this.callOff = kernel.after(Math.max(downMs, kernel.random.pick(waitsMs)), () => this.run());
     this.isMisjudged = script.nodes <= 4 && kernel.strikes("waiting job shows a reason that passes", id);
     if (this.isMisjudged) [this.reason, this.asked] = kernel.random.pick(PASSING_REASONS);
   }
@@ -137,7 +140,7 @@ export class SlurmJob {
   private run(): void {
     const { kernel, disk, machines } = this.ground;
     const { script } = this;
-    const host = `node${kernel.random.int(1, 3)}`;
+    const host = script.host ?? `node${kernel.random.int(1, 3)}`;
     Object.assign(this, { state: "RUNNING", reason: "None" });
     this.log(`runs on ${host}`);
     const start: Start = {

@@ -108,6 +108,7 @@ export class Slurm {
   private serve(caller: string, [program, ...args]: string[], scripts: Script[], late: boolean): Reply {
     const option = (name: string) => args.find((arg) => arg.startsWith(`--${name}=`))?.slice(name.length + 3);
     const { kernel } = this.ground;
+    if (program === "sinfo" && args.includes("--Node")) return ok(this.ground.nodes.list());
     if (program === "sinfo") return ok("batch|1-00:00:00|0/16/0/16\nshort|2:00|0/16/0/16\n");
     const reply =
       program === "sbatch"
@@ -150,6 +151,7 @@ export class Slurm {
         waitMs: number(/--wait (\d+)/, disk.text(`${folder}/task.sh`)),
         options: head.match(/(?<=^#SBATCH ).*/gm) ?? [],
         gpuModel: /--gres=gpu:(\w+):/.exec(head)?.[1],
+        host: /--nodelist=(\S+)/.exec(head)?.[1],
         queue: /--partition=(\S+)/.exec(head)?.[1],
       };
     });

@@ -9,6 +9,10 @@ export interface Fate {
   checkpoints: boolean;
   /** The file of its own that cannot cross an SSH connection. */
   badFile?: "input" | "output";
+  /** The exit code of its success, if not 0. */
+  goodCode?: number;
+  /** What becomes of the one node that it may run on. */
+  nodeGoes?: "for good" | "for a restart";
   emitsAfterMs?: number;
   /** When its `wait_for` begins to pass. */
   arrivesAt?: number;
@@ -45,7 +49,7 @@ export class Execution {
     const end = endOf(fate, attempt);
     this.startedAt = kernel.now;
     const codes = {
-      success: [0, null],
+      success: [fate.goodCode ?? 0, null],
       exit: [3, null],
       signal: [139, "SEGV"],
       memory: [137, "KILL"],

@@ -1,5 +1,6 @@
 import type { AttemptId } from "../model/ids.ts";
-import type { AgentSettings, LogPlace, NodeInfo, Usage } from "../model/messages.ts";
+import type { AgentSettings, LogPlace, NodeInfo } from "../model/messages.ts";
+import type { Usage } from "../model/usage.ts";
 import type { Member, Result, Slot, Work } from "../model/work.ts";
 import type { Clock, Files, ProcessId } from "../model/world.ts";
 

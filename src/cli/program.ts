@@ -157,6 +157,11 @@ export function buildProgram(finish: (code: number) => void): Command {
   intervention("reload", "take up the changes in the workflow file, without stopping", "reload --changed keep")
     .addOption(onChange())
     .action(async (flags) => finish(await (await import("./commands/reload.ts")).reload(flags)));
+  report("results [task...]", "list each instance with its parameters, metrics and values", "results train --sort loss")
+    .option("--sort <name>", "by this column; with a - before it, from the largest")
+    .option("--history", "with the results of earlier runs, and their trend")
+    .addOption(new Option("--csv", "print CSV").conflicts("json"))
+    .action(async (tasks, flags) => finish(await (await import("./commands/results.ts")).results(tasks, flags)));
   report("report", "show where the allocated hours went", "report --html report.html")
     .option("--html <file>", "write one self-contained page, with plots")
     .action(async (flags) => finish(await (await import("./commands/report.ts")).report(flags)));

@@ -73,7 +73,10 @@ export class Progress {
   note(events: Event[]): void {
     this.doneAtStart ??= this.done;
     for (const event of events) {
-      const failure = event.type === "settled" && event.result.outcome !== "success" && event.next !== "cancelled";
+      const failure =
+        event.type === "settled" &&
+        event.result.outcome !== "success" &&
+        !["cancelled", "skipped"].includes(event.next);
       const cutOff = event.type === "settled" && hasCutOff(event.result);
       const happening =
         NOTABLE.has(event.type) ||

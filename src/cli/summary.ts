@@ -8,10 +8,11 @@ import { describeResult, some } from "../model/words.ts";
 import { countsIn, presentCountsIn } from "../views/counts.ts";
 import { culpritIds, describeSurvivors, failedIds } from "../views/ending.ts";
 import type { Logs } from "../views/logs.ts";
+import { describeNodes } from "../views/nodes.ts";
 import type { State } from "../views/run.ts";
 import { describeHooks, describeTroubles } from "../views/troubles.ts";
 import { commandFor, logsOf, readerOf } from "./find-run.ts";
-import { sayResults } from "./results.ts";
+import { sayMetrics } from "./metrics.ts";
 import { sayStale } from "./stale.ts";
 import { paint, paintCounts, paintState, say, warn } from "./terminal.ts";
 
@@ -61,9 +62,10 @@ async function sayFailures(layout: Layout, ids: InstanceId[]): Promise<void> {
 export async function sayEnd(layout: Layout, state: State, tookMs: number | null): Promise<void> {
   const { targetsEnd } = state;
   const end = targetsEnd ?? state.end;
-  if (end !== null) await sayResults(layout, state);
+  if (end !== null) await sayMetrics(layout, state);
   const culprits = end === "failed" ? culpritIds(state, FAILURES_READ) : [];
   await sayFailures(layout, end === "failed" && culprits.length === 0 ? failedIds(state, FAILURES_READ) : culprits);
+  for (const line of end === null ? [] : describeNodes(state)) say(paint("yellow", line));
   sayStale(layout, state);
   for (const { site, text } of describeHooks(state, Date.now())) say(paint("yellow", `${site}: ${text}`));
   if (state.hooks.size > 0)

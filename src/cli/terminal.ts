@@ -45,9 +45,32 @@ export async function pour(data: string | Buffer): Promise<void> {
   if (!process.stdout.write(data)) await once(process.stdout, "drain");
 }
 
+/** As `pour`, for many small pieces. */
+export async function pourAll(pieces: AsyncIterable<string>): Promise<void> {
+  let text = "";
+  for await (const piece of pieces) {
+    text += piece;
+    if (text.length < 1 << 16) continue;
+    await pour(text);
+    text = "";
+  }
+  await pour(text);
+}
+
 /** JSON leaves the C1 controls as they are, and some terminals obey those. */
 export function toJson(value: unknown): string {
   return JSON.stringify(value).replace(/[\u007f-\u009f]/g, (each) => `\\u00${each.charCodeAt(0).toString(16)}`);
+}
+
+/** A list in pieces, with an item on each line. */
+export async function* jsonList(items: AsyncIterable<unknown> | Iterable<unknown>): AsyncGenerator<string> {
+  let separator = "";
+  yield "[";
+  for await (const item of items) {
+    yield separator + toJson(item);
+    separator = ",\n";
+  }
+  yield "]";
 }
 
 const STATE_COLOURS: Record<TaskState | RunState, Colour | null> = {

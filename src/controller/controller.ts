@@ -13,7 +13,7 @@ import { removeCopies } from "../jobs/script-copies.ts";
 import { discard, type InboxMessage, readInbox } from "../journal/inbox.ts";
 import { FORMAT, JournalWriter } from "../journal/journal.ts";
 import { type Lease, RENEW_MS } from "../journal/lease.ts";
-import { codeOf, messageOf } from "../model/errors.ts";
+import { codeOf, messageOf, whyUnsaved } from "../model/errors.ts";
 import type { Event } from "../model/events.ts";
 import type { Layout } from "../model/layout.ts";
 import { SECOND } from "../model/units.ts";
@@ -50,6 +50,8 @@ export interface Exit {
   why: "ended" | "stopped" | "displaced";
   /** Why the last events could not be saved. */
   unsaved: string | null;
+  /** Why the results could not be added to the history. */
+  unkept?: string;
 }
 
 /** Joins the engine to the world: observe, decide, save, check the lease, act. */
@@ -72,6 +74,8 @@ export class Controller {
   /** When the inbox is next read, and the lease renewed with it, so that an idle controller wakes once for both. */
   private roundAt = 0;
   private leaveBy: number | null = null;
+  /** The run has come to an end with results that its history lacks. */
+  private hasNewResults = false;
 
   constructor(
     private readonly world: World,
@@ -131,12 +135,33 @@ export class Controller {
       await this.performer.hooks.leave(why !== "displaced" && this.unsaved === null);
       // A copy that stays behind does no harm.
       if (why === "ended") await removeCopies(world.files, this.layout, this.state.plan).catch(() => undefined);
+      const unkept = why !== "displaced" && this.hasNewResults ? await this.keepResults() : undefined;
       if (why !== "displaced") await lease.release().catch(() => undefined);
-      return { why, unsaved: this.unsaved };
+      return { why, unsaved: this.unsaved, unkept };
     } finally {
       endWatch();
       this.performer.keepLinks(new Set());
     }
+  }
+
+  /** That takes seconds for a million rows, during which the lease must not look abandoned. */
+  private async keepResults(): Promise<string | undefined> {
+    const { world, lease } = this;
+    let renewal: Promise<unknown> = Promise.resolve();
+    let callOff = (): void => {};
+    const renewLater = (): void => {
+      callOff = world.clock.after(RENEW_MS, () => {
+        renewal = renewal.then(() => lease.renew()).catch(() => undefined);
+        renewLater();
+      });
+    };
+    renewLater();
+    const failure = await world
+      .keepResults(this.layout, this.state, this.opened.replay.triesReader())
+      .catch(whyUnsaved);
+    callOff();
+    await renewal;
+    return failure ?? undefined;
   }
 
   private async loop(): Promise<Exit["why"]> {
@@ -191,6 +216,7 @@ export class Controller {
     if (events.length === 0) return;
     this.journal.add({ at: now.wall, events });
     this.unsynced ||= events.some(({ type }) => type === "settled");
+    this.hasNewResults ||= events.some(({ type }) => type === "ended" || type === "targets-ended" || type === "judged");
     this.options.onEvents?.(events);
   }
 

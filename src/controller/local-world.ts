@@ -1,6 +1,7 @@
 import { watch } from "node:fs";
 import { machine, type, userInfo } from "node:os";
 import { fileURLToPath } from "node:url";
+import { keepResults } from "../history/kept-results.ts";
 import { localClock } from "../hosts/local-clock.ts";
 import { localFiles } from "../hosts/local-files.ts";
 import { localProcesses } from "../hosts/local-processes.ts";
@@ -38,7 +39,8 @@ export function localWorld(): World {
     hosts: realHosts,
     platform: `${type()} ${machine()}`,
     startHooks,
-    readAxes: async (axes, dir) => (await import("../workflow/params/expand.ts")).readAxes(axes, dir),
+    readAxes: async (axes, dir) => (await import("../workflow/params/late-table.ts")).readLateAxes(axes, dir),
+    keepResults,
     noteInputs({ workflowDir, task, attempts }) {
       fingerprints ??= new Fingerprints(workflowDir);
       return fingerprints.noteSent(task, attempts);

@@ -1,4 +1,5 @@
 import type { Action, Observation, Scanned } from "../engine/index.ts";
+import { References } from "../history/references.ts";
 import { inspectClaims, prune, scanClaims } from "../jobs/claims.ts";
 import { jobSpecOf, pilotJobFiles, taskJobFiles } from "../jobs/job-files.ts";
 import { refresh } from "../jobs/refresh.ts";
@@ -8,8 +9,10 @@ import { EMITS_CHUNK_BYTES, emissionsIn } from "../model/emits.ts";
 import { codeOf, FileFault, InputError, messageOf, UnreadableOutput, unreachable } from "../model/errors.ts";
 import type { AgentId, Token } from "../model/ids.ts";
 import type { Layout } from "../model/layout.ts";
-import type { Site } from "../model/plan.ts";
+import { withNodes } from "../model/nodes.ts";
+import type { Axis, Site } from "../model/plan.ts";
 import type { Cluster, SubmitReply } from "../model/sightings.ts";
+import type { Examined } from "../model/work.ts";
 import { AgentLink } from "./agent-link.ts";
 import { Hooks } from "./hooks.ts";
 import type { OpenRun } from "./open.ts";
@@ -32,15 +35,17 @@ export class Performer {
   private readonly links = new Map<AgentId, AgentLink>();
   private readonly access: SiteAccess;
   readonly hooks: Hooks;
+  private readonly references: References;
 
   constructor(
     private readonly world: World,
     private readonly layout: Layout,
     private readonly lease: Lease,
-    run: OpenRun,
+    private readonly run: OpenRun,
     private readonly onWakeUp: (agent: AgentId) => void,
   ) {
     this.access = new SiteAccess(world, layout, run);
+    this.references = new References(layout, run.state);
     this.hooks = new Hooks(world, layout, run.state, run.environment);
   }
 
@@ -70,14 +75,12 @@ export class Performer {
       case "order":
       case "read-agent":
         return this.tellAgent(action);
-      case "read-axes": {
-        const [axes, failure] = await outcomeOf(world.readAxes(action.axes, action.dir));
-        return { type: "read-axes", task: action.task, asked: action.axes, axes, failure };
-      }
+      case "read-axes":
+        return this.readAxes(action);
+      case "list-nodes":
+        return { type: "list-nodes", key: action.key, listing: await access.nodes(action.query) };
       case "check": {
-        const [checked, failure, error] = await outcomeOf(
-          access.siteHost(action.site).then((siteHost) => world.examine(action, siteHost)),
-        );
+        const [checked, failure, error] = await outcomeOf(this.check(action));
         return {
           type: "check",
           attempt: action.attempt,
@@ -125,6 +128,24 @@ export class Performer {
       link.close();
       this.links.delete(id);
     }
+  }
+
+  private async readAxes({ task, axes: asked, dir, nodes: query }: Of<"read-axes">): Promise<Observation> {
+    const listing = query && (await this.access.nodes(query));
+    if (query && listing?.failure !== undefined) {
+      const silentSite = listing.isFinal ? undefined : query.site;
+      return { type: "read-axes", task, asked, axes: null, failure: listing.failure, silentSite };
+    }
+    const read = async (): Promise<Axis[]> =>
+      this.world.readAxes(query && listing?.nodes ? withNodes(asked, query, listing.nodes) : asked, dir);
+    const [axes, failure] = await outcomeOf(read());
+    return { type: "read-axes", task, asked, axes, failure };
+  }
+
+  private async check(action: Of<"check">): Promise<Examined> {
+    const { site, instance, attempt } = action;
+    const checklist = await this.references.fill(action.checklist, instance, attempt, this.run.replay.triesReader());
+    return this.world.examine({ ...action, checklist }, await this.access.siteHost(site));
   }
 
   private link(id: AgentId, site: Site): AgentLink {

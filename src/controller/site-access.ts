@@ -1,13 +1,15 @@
 import { environmentFor, Gateway, type GatewayOptions, type Listings } from "../gateway/gateway.ts";
+import { withUpstreamRows } from "../history/result-rows.ts";
 import { type SiteHost, siteHostOf } from "../hosts/site-host.ts";
 import { keptCommand } from "../jobs/kept-agent.ts";
 import { type Prepared, prepareWork } from "../jobs/work.ts";
 import type { Assignment } from "../model/assignment.ts";
 import { environmentToKeep } from "../model/environment.ts";
-import { InputError } from "../model/errors.ts";
+import { InputError, messageOf } from "../model/errors.ts";
 import type { AgentId } from "../model/ids.ts";
 import type { Layout } from "../model/layout.ts";
 import type { Plan, Site } from "../model/plan.ts";
+import type { NodeListing, NodeQuery } from "../model/sightings.ts";
 import { clusterOf } from "../model/sightings.ts";
 import { HOUR, MINUTE, SECOND } from "../model/units.ts";
 import type { Environment } from "../model/world.ts";
@@ -41,7 +43,7 @@ export class SiteAccess {
   constructor(
     private readonly world: World,
     private readonly layout: Layout,
-    private readonly run: Pick<OpenRun, "state" | "environment">,
+    private readonly run: Pick<OpenRun, "state" | "environment"> & Partial<Pick<OpenRun, "replay">>,
   ) {}
 
   siteHost(site: Site): Promise<SiteHost> {
@@ -79,11 +81,23 @@ export class SiteAccess {
     // An agent outlives a reload.
     if (this.run.state.plan.emulate) await this.emulate(site, siteHost);
     if (assignment.attempts[0]?.files) await this.world.noteInputs(assignment);
-    return prepareWork(assignment, siteHost);
+    const { state, replay } = this.run;
+    return prepareWork(replay ? await withUpstreamRows(assignment, state, replay.triesReader()) : assignment, siteHost);
   }
 
   async gateway(site: Site): Promise<Gateway> {
     this.mendAgent(site);
+    return this.openGateway(site);
+  }
+
+  /** Never rejects, and writes nothing. */
+  nodes(query: NodeQuery): Promise<NodeListing> {
+    return this.openGateway(query.site)
+      .then((gateway) => gateway.nodes(query))
+      .catch((error: unknown) => ({ failure: messageOf(error), isFinal: error instanceof InputError }));
+  }
+
+  private async openGateway(site: Site): Promise<Gateway> {
     return new Gateway({ ...(await this.account(site)), setUp: (await this.setUp(site))?.env }, this.listings);
   }
 

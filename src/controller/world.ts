@@ -1,3 +1,5 @@
+import type { State } from "../engine/index.ts";
+import type { TriesOf } from "../history/replay.ts";
 import type { Hosts, SiteHost } from "../hosts/site-host.ts";
 import type { Examination } from "../jobs/examine.ts";
 import type { Assignment } from "../model/assignment.ts";
@@ -35,13 +37,15 @@ export interface World {
   sweepAgent(id: AgentId, holder: ProcessId | null): Promise<void>;
   /** A shortcut, which may never fire. Returns a function that ends the watch. */
   watch(path: string, onChange: () => void): () => void;
-  /** Reads the globs and files of an `each`. */
+  /** Reads the globs, lists and table of a task. */
   readAxes(axes: Axis[], dir: string): Promise<Axis[]>;
   /** Called before work with files is sent. */
   noteInputs(assignment: Assignment): Promise<void>;
   /** Called before a controller leaves: new fingerprints for the instances whose inputs changed as they were sent. */
   doubtInputs(): Promise<[InstanceId, string][]>;
   examine(examination: Examination, siteHost: SiteHost): Promise<Examined>;
+  /** Leaves the results where they outlive the run. */
+  keepResults(layout: Layout, state: State, triesOf: TriesOf): Promise<void>;
   /** Returns once they no longer need this process. */
   startHooks(batch: HookBatch): Promise<{ ended: Promise<unknown> }>;
 }

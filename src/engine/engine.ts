@@ -10,6 +10,7 @@ import { failFast } from "./attempts/fail-fast.ts";
 import { adoptHooks, announceEnd, announceStay, onHook, tendHooks } from "./attempts/hooks.ts";
 import { closeOrphans } from "./attempts/settling.ts";
 import { observeCluster, tendCluster } from "./batch/clusters.ts";
+import { onNodesListed, tendPinnedJobs } from "./batch/pinned.ts";
 import { onSubmitted } from "./batch/submits.ts";
 import { LONG_AGO, Memory } from "./core/memory.ts";
 import type { Observation } from "./core/protocol.ts";
@@ -112,6 +113,9 @@ function observe(step: Step, observation: Observation): void {
     case "read-axes":
       onAxesRead(step, observation);
       break;
+    case "list-nodes":
+      onNodesListed(step, observation);
+      break;
     case "check":
       onChecked(step, observation);
       break;
@@ -140,6 +144,7 @@ function advance(step: Step): void {
   failFast(step);
   tendPilots(step);
   if (options.dispatch && state.cancelling === null) dispatch(step);
+  tendPinnedJobs(step);
   for (const cluster of [...state.clusters.values()]) tendCluster(step, cluster);
   // Only a controller that starts work can tell whether an open range has more.
   const mayGrow = !options.dispatch && state.cancelling === null;

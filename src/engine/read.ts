@@ -1,6 +1,6 @@
 // The door for those who show a run: a state to fold the journal into, and questions to ask of it. Nothing here decides.
 
-export { assignmentOf, pathsOf } from "./attempts/assignments.ts";
+export { assignmentOf, pathsOf, upstreamEntryOf } from "./attempts/assignments.ts";
 export { LOCAL_START_MS } from "./core/limits.ts";
 export { admit, type Wait } from "./dispatch/admit.ts";
 export { notAfterOf, notBeforeOf } from "./graph/clock-times.ts";

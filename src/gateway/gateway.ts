@@ -2,11 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { describesJob } from "../model/environment.ts";
 import type { JobId } from "../model/ids.ts";
 import type { Site } from "../model/plan.ts";
-import type { Cluster, Listing, Sighting, SubmitReply } from "../model/sightings.ts";
+import type { Cluster, Listing, NodeListing, NodeQuery, Sighting, SubmitReply } from "../model/sightings.ts";
 import { fill } from "../model/template.ts";
 import { SECOND } from "../model/units.ts";
 import type { Environment, Host, Reply } from "../model/world.ts";
 import { schedulerOf } from "../schedulers/index.ts";
+import { noNodes } from "../schedulers/replies.ts";
 import { type Conversation, type JobSpec, withChanges } from "../schedulers/scheduler.ts";
 import { SURVEYORS, type SurveyReply } from "../schedulers/survey.ts";
 
@@ -84,6 +85,19 @@ export class Gateway {
   async survey(site: Site): Promise<SurveyReply> {
     if (site.scheduler === "local") return { queues: [] };
     return this.converse(site, SURVEYORS[site.scheduler].survey(this.options.user));
+  }
+
+  async nodes(query: NodeQuery): Promise<NodeListing> {
+    const { site } = query;
+    if (site.scheduler !== "local") return this.converse(site, schedulerOf(site).nodes(query));
+    const { host, cwd, current, kept } = this.options;
+    const reply = await host.run({
+      argv: ["uname", "-n"],
+      env: { ...current, ...kept },
+      cwd,
+      timeoutMs: site.commandTimeoutMs,
+    });
+    return reply.status === 0 ? { nodes: [{ name: reply.stdout.trim(), down: null }] } : noNodes("uname", reply);
   }
 
   /** Null if accounting could not tell. */

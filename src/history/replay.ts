@@ -12,6 +12,8 @@ import type { Try } from "./tries.ts";
 /** Given the state as it was before the event. */
 export type OnEvent = (state: State, event: Event, at: number) => void;
 
+export type TriesOf = (instance: InstanceId) => Promise<Try[]>;
+
 export interface Snapshot {
   model: Replay;
   position: Position;
@@ -71,6 +73,23 @@ export class Replay {
     const { state } = this;
     this.history.note(state, event, at);
     this.effort += effortOf(event, state);
+  }
+
+  /** Gives an instance's tries, oldest first. Where the index fails, the journal answers. */
+  triesReader(onWhole?: (follower: Follower<Replay>) => void): TriesOf {
+    let whole: Promise<Replay> | undefined;
+    const readWhole = async (): Promise<Replay> => {
+      const follower = Replay.follower(this.files, this.layout, () => {});
+      const read = await follower.catchUp();
+      onWhole?.(follower);
+      return read;
+    };
+    return async (instance) => {
+      const tries = whole ? null : await this.triesOf(instance);
+      if (tries) return tries;
+      whole ??= readWhole();
+      return (await (await whole).triesOf(instance)) ?? [];
+    };
   }
 
   triesOf(instance: InstanceId): Promise<Try[] | null> {

@@ -1,6 +1,7 @@
 import { attemptOf, type State, sizeOf, troubleKey } from "../engine/read.ts";
 import type { Event, JobRef, Selection, Trouble } from "../model/events.ts";
 import { type AttemptId, type InstanceId, readable, type Token } from "../model/ids.ts";
+import { describeDown, nodesAxisOf } from "../model/nodes.ts";
 import { formatDuration, plural } from "../model/units.ts";
 import { describeResult, flatten, some } from "../model/words.ts";
 
@@ -18,6 +19,7 @@ const NEXT = {
   succeeded: "",
   failed: "",
   cancelled: "",
+  skipped: "",
 };
 
 export const MEND_IT = "`drover retry` or `drover mark` moves it on, and `drover reload` takes up an edit";
@@ -28,6 +30,7 @@ const DOING: Record<Trouble["kind"], string> = {
   kill: "cancelling",
   agent: "starting an agent",
   files: "using its files",
+  nodes: "listing its nodes",
 };
 
 /** Given the state as it was before the event. Null for bookkeeping that tells a user nothing. */
@@ -115,7 +118,7 @@ export function happeningOf(state: State, event: Event): Happening | null {
         const before = state.graph.extents.passes.find((each) => each[0] === name)?.[1] ?? 1;
         return plain(`${name} goes ${count < before ? "back" : "on"} to ${count - 1}`);
       }
-      return event.read ? plain([`the files of ${event.read[0]} were read`, ...noticesIn(event)].join("; ")) : null;
+      return event.read ? plain([describeRead(state, event.read[0]), ...noticesIn(event)].join("; ")) : null;
     case "held":
       return about(selected(event.instances), event.held ? "held" : "released");
     case "triggered":
@@ -184,8 +187,16 @@ export function happeningOf(state: State, event: Event): Happening | null {
   }
 }
 
+function describeRead({ graph }: State, name: string): string {
+  const task = graph.byTask.get(name)?.task;
+  return task && nodesAxisOf(task) ? `the nodes of ${name} were listed` : `the files of ${name} were read`;
+}
+
 /** What there is to tell of the lists that were read during a run. */
 export function noticesIn(event: Event): string[] {
   const axes = (event.type === "extended" && event.read?.[1]) || [];
-  return axes.flatMap((axis) => (axis.kind === "list" && axis.notices) || []);
+  return axes.flatMap((axis) => [
+    ...(("notices" in axis && axis.notices) || []),
+    ...("down" in axis && axis.down ? [`left out, for they are down: ${describeDown(axis.down, 10)}`] : []),
+  ]);
 }

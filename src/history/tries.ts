@@ -4,6 +4,8 @@ import type { Event } from "../model/events.ts";
 import type { AttemptId, InstanceId, JobId } from "../model/ids.ts";
 import type { Holding } from "../model/messages.ts";
 import type { Site } from "../model/plan.ts";
+import type { Usage } from "../model/usage.ts";
+import { overAllRanks } from "../model/usage.ts";
 import type { Result } from "../model/work.ts";
 
 /** An attempt as users see it. Each start of a requeued job is one of its own. */
@@ -20,7 +22,8 @@ export interface Try {
   log: LogSource | null;
   holds: Holding[] | null;
   /** Where its own job ran it. */
-  host: string | null;
+  hosts: string[] | null;
+  usage?: Usage;
 }
 
 const REQUEUED: Result = { outcome: "preempted", detail: "the job was requeued" };
@@ -39,13 +42,12 @@ export function tryOf(attempt: Attempt): Try {
     result: null,
     log: start?.log ?? null,
     holds: start?.holds ?? null,
-    host: start?.host ?? null,
+    hosts: start?.hosts ?? null,
   };
 }
 
-/** Of a plain job on several nodes, only the first is known. */
-export function hostsOf({ holds, host }: Try): string[] {
-  return holds?.map((holding) => holding.host) ?? (host === null ? [] : [host]);
+export function hostsOf({ holds, hosts }: Try): string[] {
+  return holds?.map((holding) => holding.host) ?? hosts ?? [];
 }
 
 /** Passes on each try that an event ends, given the state as it was before the event. */
@@ -56,6 +58,7 @@ export function endTries(state: State, event: Event, at: number, take: (id: Inst
     const row = tryOf(attempt);
     row.endedAt = event.at ?? at;
     row.result = event.result;
+    row.usage = overAllRanks(event.usage, attempt.request.resources);
     const { log } = row;
     if (log?.agent) row.log = { agent: log.agent, file: log.file, from: log.from, to: event.logTo };
     take(attempt.instance, row);
@@ -70,7 +73,7 @@ export function endTries(state: State, event: Event, at: number, take: (id: Inst
     }
   } else if (event.type === "refused") {
     const { site, result } = event;
-    const unsent = { attempt: null, sentTo: null, job: null, startedAt: null, log: null, holds: null, host: null };
+    const unsent = { attempt: null, sentTo: null, job: null, startedAt: null, log: null, holds: null, hosts: null };
     for (const { instances, index } of state.graph.places(event.instances))
       take(instances.space.id(index), { ...unsent, site, queuedAt: at, endedAt: at, result });
   }

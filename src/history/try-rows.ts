@@ -1,6 +1,7 @@
 import type { AgentId, InstanceId } from "../model/ids.ts";
 import type { Holding } from "../model/messages.ts";
 import type { Site } from "../model/plan.ts";
+import { knownPeakOf } from "../model/usage.ts";
 import type { Try } from "./tries.ts";
 
 /**
@@ -21,11 +22,12 @@ export type TryRow = [
   result: Try["result"] | 0,
   log: Try["log"] | [agent: AgentId, file: string, from: number, to: number | null],
   holds: [Holding["host"], Holding["cores"], Holding["gpus"]][] | null,
-  host: Try["host"],
+  hosts: Try["hosts"],
+  usage: [cpuMs: number, peakBytes: number | null] | null,
 ];
 
 export function rowOf(id: InstanceId, each: Try, sentTo: number): TryRow {
-  const { attempt, site, job, queuedAt, startedAt, endedAt, result, log, holds, host } = each;
+  const { attempt, site, job, queuedAt, startedAt, endedAt, result, log, holds, hosts, usage } = each;
   const isPlain =
     result?.outcome === "success" &&
     result.exitCode === 0 &&
@@ -42,12 +44,13 @@ export function rowOf(id: InstanceId, each: Try, sentTo: number): TryRow {
     isPlain ? 0 : result,
     log?.agent === undefined ? log : [log.agent, log.file, log.from, log.to ?? null],
     holds?.map((holding) => [holding.host, holding.cores, holding.gpus]) ?? null,
-    host,
+    hosts,
+    usage ? [usage.cpuMs, knownPeakOf(usage)] : null,
   ];
 }
 
 export function tryIn(row: TryRow, sites: Site[]): Try {
-  const [, attempt, site, sentTo, job, queuedAt, startedAfter, endedAfter, result, log, holds, host] = row;
+  const [, attempt, site, sentTo, job, queuedAt, startedAfter, endedAfter, result, log, holds, hosts, usage] = row;
   return {
     attempt,
     site,
@@ -59,6 +62,7 @@ export function tryIn(row: TryRow, sites: Site[]): Try {
     result: result === 0 ? { outcome: "success", exitCode: 0 } : result,
     log: Array.isArray(log) ? { agent: log[0], file: log[1], from: log[2], to: log[3] ?? undefined } : log,
     holds: holds?.map(([name, cores, gpus]) => ({ host: name, cores, gpus })) ?? null,
-    host,
+    hosts,
+    ...(usage && { usage: { cpuMs: usage[0], peakBytes: usage[1] } }),
   };
 }

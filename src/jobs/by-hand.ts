@@ -100,7 +100,7 @@ function commandOf({ run, script }: Assignment, { workflowDir }: Folders): strin
 
 const FUNCTIONS = 'for __drover_name in $(compgen -A function); do export -f "$__drover_name"; done';
 const PREPARE = `__drover_prepare() {
-  local stage inputs outputs globs out err kept run top searched path
+  local stage inputs outputs globs out err kept run top searched good path
   eval "$__drover_files"
   stage_all "\${stage[@]}"
   for path in "\${outputs[@]}" "$out" "$err"; do [[ $path == *[*?{]*/* ]] || parent "$path"; done

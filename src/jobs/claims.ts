@@ -1,6 +1,7 @@
 import type { JobFolder } from "../model/layout.ts";
 import { type Evidence, holderOfClaim, parseRecord, SEAL, type Sealing, type StartRecord } from "../model/records.ts";
 import { parseJson } from "../model/text.ts";
+import { LOST_NOTES, withRanks } from "../model/usage.ts";
 import type { Files } from "../model/world.ts";
 
 const STDERR_TAIL_BYTES = 4096;
@@ -60,9 +61,17 @@ async function lastStart(
   return { start, claim, record: (await files.read(folder.record(index, start)))?.toString() ?? "", sealed };
 }
 
+async function notesIn(files: Files, dir: string): Promise<string[]> {
+  const names = (await files.list(dir)) ?? [];
+  const notes = await Promise.all(names.map(async (name) => (await files.read(`${dir}/${name}`))?.toString() ?? ""));
+  return notes.length > 0 ? notes : [LOST_NOTES];
+}
+
 async function evidenceOf(files: Files, folder: JobFolder, index: number, last: LastStart): Promise<Evidence> {
   const { start, claim, sealed } = last;
   const record = parseRecord(last.record);
+  if (record.hasRanks && sealed)
+    record.usage = withRanks(record.usage, await notesIn(files, folder.ranks(index, start)));
   const hasToSay = record.exit?.code || record.cut;
   const log = start === 0 ? (sealed ? folder.schedulerLog : null) : hasToSay ? folder.log(index, start, "err") : null;
   const stderr = log === null ? "" : ((await files.tail(log, STDERR_TAIL_BYTES))?.toString() ?? "");

@@ -5,44 +5,48 @@ import { dropSpare, type Output, readOutput } from "../journal/continued-log.ts"
 import { type Chunks, readChunks, readLog } from "../journal/logs.ts";
 import type { Stream } from "../journal/packed-log.ts";
 import type { Checklist, LogSource } from "../model/assignment.ts";
+import type { Bound } from "../model/checks.ts";
 import { codeOf, messageOf, UnreadableOutput } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
 import { keptStreamsOf } from "../model/layout.ts";
-import type { Bound } from "../model/plan.ts";
 import type { Examined, Measurement, Result } from "../model/work.ts";
 import { expand, namedPath } from "./expand.ts";
 import { fetchOutputs } from "./fetch-outputs.ts";
 import type { Fingerprints } from "./fingerprint.ts";
-import { type Match, scan, TooSlow } from "./scanner.ts";
+import { scan, TooSlow } from "./scanner.ts";
+import { taken } from "./search/found.ts";
+import type { Search } from "./search/matches.ts";
 
 export interface Examination {
   attempt: AttemptId;
+  exitCode: number;
   log: LogSource | null;
   checklist: Checklist;
   /** On this machine. */
   workflowDir: string;
 }
 
-function measure(
-  { name, unit, reference, lower, upper }: Checklist["metrics"][number],
-  match: Match | null,
-): Measurement {
-  // Fortran writes its exponents with a D.
-  const number = Number(match?.group?.trim().replace(/(?<=\d|\.)[dD]/, "e") || Number.NaN);
-  const value = Number.isFinite(number) ? number : null;
+type FilledMetric = Checklist["metrics"][number];
+
+function searchFor({ match, take }: FilledMetric): Search {
+  return { pattern: match, isForAll: take !== undefined };
+}
+
+function measure({ name, unit, reference, lower, upper, history }: FilledMetric, value: number | null): Measurement {
   const limit = (bound: Bound | null): number | null =>
     bound === null || reference === null
       ? null
       : Number((reference + (bound.absolute ? bound.by : bound.by * Math.abs(reference))).toPrecision(12));
   const [least, most] = [limit(lower), limit(upper)];
   const passed = value !== null && value >= (least ?? value) && value <= (most ?? value);
-  return { name, value, unit, reference, lower: least, upper: most, passed };
+  return { name, value, unit, reference, lower: least, upper: most, passed, ...(history && { history }) };
 }
 
-function complaintOf({ name, value, unit, reference, lower, upper }: Measurement): string {
+function complaintOf({ name, value, unit, reference, lower, upper, history }: Measurement): string {
   if (value === null) return `no number was found for the metric ${name}`;
   const side = lower !== null && value < lower ? `below ${lower}` : `above ${upper}`;
-  return `${name} is ${value}${unit ? ` ${unit}` : ""}, ${side} (the reference is ${reference})`;
+  const source = history ? `, the median of its last ${history.length} passes` : "";
+  return `${name} is ${value}${unit ? ` ${unit}` : ""}, ${side} (the reference is ${reference}${source})`;
 }
 
 async function* wholeLog({ attempt, log }: Examination, { host, layout }: SiteHost, stream: Stream): Chunks {
@@ -92,16 +96,15 @@ async function judgeOutput(
 ): Promise<{ complaints: string[]; metrics: Measurement[] }> {
   const { expect, metrics, cwd } = examination.checklist;
   const complaints: string[] = [];
-  const matches = new Map<string, Match | null>();
+  const values = new Map<string, number | null>();
   for (const [stream, wanted] of [
     ["out", expect.stdout],
     ["err", expect.stderr],
   ] as const) {
     const own = stream === "out" ? metrics.filter(({ file }) => file === null) : [];
     const found = await scan(output(examination, siteHost, stream), [
-      ...wanted,
-      ...expect.not,
-      ...own.map(({ match }) => match),
+      ...[...wanted, ...expect.not].map((pattern) => ({ pattern })),
+      ...own.map(searchFor),
     ]);
     for (const pattern of wanted)
       if (!found.shift()) complaints.push(`std${stream} has no line that matches /${pattern}/`);
@@ -109,17 +112,20 @@ async function judgeOutput(
       const match = found.shift();
       if (match) complaints.push(`std${stream} has a line that matches /${pattern}/: ${match.line}`);
     }
-    for (const { name } of own) matches.set(name, found.shift() ?? null);
+    for (const { name, take = "last" } of own) values.set(name, taken(found.shift() ?? null, take));
   }
-  for (const { name, file, match } of metrics) {
+  for (const metric of metrics) {
+    const { name, file, take = "last" } = metric;
     if (file === null) continue;
     const path = posix.resolve(siteHost.workflowDir, cwd, file);
     const isThere =
       (await siteHost.host.files.list(posix.dirname(path)))?.includes(posix.basename(path)) &&
       (await siteHost.host.files.list(path)) === null;
-    matches.set(name, isThere ? ((await scan(readChunks(siteHost.host.files, path), [match]))[0] ?? null) : null);
+    if (!isThere) continue;
+    const [found = null] = await scan(readChunks(siteHost.host.files, path), [searchFor(metric)]);
+    values.set(name, taken(found, take));
   }
-  const measured = metrics.map((metric) => measure(metric, matches.get(metric.name) ?? null));
+  const measured = metrics.map((metric) => measure(metric, values.get(metric.name) ?? null));
   return {
     complaints: [...complaints, ...measured.filter(({ passed }) => !passed).map(complaintOf)],
     metrics: measured,
@@ -136,11 +142,11 @@ async function judge(examination: Examination, siteHost: SiteHost, missing: stri
     throw error;
   });
   const detail = [...missing, ...complaints].join("; ");
-  const facts = { exitCode: 0, ...(metrics.length > 0 && { metrics }) };
+  const facts = { exitCode: examination.exitCode, ...(metrics.length > 0 && { metrics }) };
   return detail === "" ? { outcome: "success", ...facts } : { outcome: "check", ...facts, detail };
 }
 
-/** Fetches the outputs of an attempt that has exited 0, and checks what it printed. Rejects if that cannot be done now. */
+/** Fetches the outputs of an attempt that has exited well, and checks what it printed. Rejects if that cannot be done now. */
 export async function examine(
   examination: Examination,
   siteHost: SiteHost,

@@ -4,9 +4,9 @@ import { Worker } from "node:worker_threads";
 import type { Chunks } from "../journal/logs.ts";
 import { codeOf } from "../model/errors.ts";
 import { SECOND } from "../model/units.ts";
-import type { Match } from "./search/last-match.ts";
-
-export type { Match };
+import type { Found } from "./search/found.ts";
+import { withMatch } from "./search/found.ts";
+import type { Match, Search } from "./search/matches.ts";
 
 const MEGABYTE = 1 << 20;
 /** For a megabyte of text. A pattern that needs this long would never get to the end. */
@@ -26,11 +26,11 @@ export class TooSlow extends Error {}
 
 const idle: Worker[] = [];
 
-async function search(patterns: string[], text: string): Promise<(Match | null)[]> {
+async function search(searches: Search[], text: string): Promise<(Match | null)[]> {
   const worker = idle.pop() ?? new Worker(DROVER_SEARCH_THREAD, THREAD_OPTIONS);
   worker.ref();
   try {
-    worker.postMessage({ patterns, text });
+    worker.postMessage({ searches, text });
     const signal = AbortSignal.timeout(Math.ceil(TIMEOUT_MS * Math.max(1, text.length / MEGABYTE)));
     const [found] = await once(worker, "message", { signal });
     worker.unref();
@@ -40,22 +40,22 @@ async function search(patterns: string[], text: string): Promise<(Match | null)[
     await worker.terminate();
     // A thread that could not start says nothing about the pattern, and the check is tried again.
     if (codeOf(error) === "ERR_WORKER_INIT_FAILED") throw error;
-    const listed = patterns.map((pattern) => `/${pattern}/`).join(" or ");
+    const listed = searches.map(({ pattern }) => `/${pattern}/`).join(" or ");
     throw new TooSlow(
       `a pattern is too slow on this output: ${listed}; write it without nested repeats, lookarounds or backreferences`,
     );
   }
 }
 
-/** For each pattern, its last match in a stream. Searches in another thread, so that no pattern can hold up the controller. */
-export async function scan(chunks: Chunks, patterns: string[]): Promise<(Match | null)[]> {
-  let found: (Match | null)[] = patterns.map(() => null);
+/** For each search, what it finds in a stream. Searches in another thread, so that no pattern can hold up the controller. */
+export async function scan(chunks: Chunks, searches: Search[]): Promise<(Found | null)[]> {
+  let found: (Found | null)[] = searches.map(() => null);
   const take = async (text: string): Promise<void> => {
-    found = (await search(patterns, text)).map((match, at) => match ?? found[at] ?? null);
+    found = (await search(searches, text)).map((match, at) => withMatch(found[at] ?? null, match));
   };
   const decoder = new StringDecoder();
   let rest = "";
-  for await (const { bytes } of patterns.length > 0 ? chunks : []) {
+  for await (const { bytes } of searches.length > 0 ? chunks : []) {
     const text = decoder.write(bytes);
     const end = text.lastIndexOf("\n");
     if (end >= 0) await take((rest + text.slice(0, end)).replace(/\r$/, ""));

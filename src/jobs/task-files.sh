@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Runs a task that names files. DROVER_FILES sets stage, inputs, outputs, globs, out and err, and with either of those two,
-# kept, run, top and searched. The line above sets the script.
+# kept, run, top and searched; and good, if other exit codes than 0 are a success. The line above sets the script.
 # The task's own variables are in the environment under any names, so ours are local or start with __drover.
 __drover_files=$DROVER_FILES __drover_before=() __drover_signalled=
 unset DROVER_FILES
@@ -79,10 +79,11 @@ family() { carrying "DROVER_FAMILY=$__drover_mark"; }
 interrupted() { [ "$__drover_signalled" ]; }
 end_leftovers
 close_streams
-[ "$code" = 0 ] || exit "$code"
+good=0
+eval "$__drover_files"
+[[ ,$good, == *,$code,* ]] || exit "$code"
 [ ! "$cut" ] || say_cut >&2
 
-eval "$__drover_files"
 for at in "${!outputs[@]}"; do
   path=${outputs[at]}
   need output "$path"
@@ -91,3 +92,4 @@ for at in "${!outputs[@]}"; do
   [ "$DROVER_RESTART" != 0 ] || [ "$path" = "$out" ] || [ "$(stamp "$path")" != "${__drover_before[at]}" ] ||
     fail "the output $path is left over from before"
 done
+exit "$code"

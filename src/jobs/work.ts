@@ -89,7 +89,7 @@ export function fit(
     }
     const patterns = globs.flatMap(([path, each]) => each.flatMap((pattern) => [path, pattern]));
     const list = (words: string[]): string => `(${words.map(quote).join(" ")})`;
-    const files = `stage=${list(staged)} inputs=${list(inputs)} outputs=${list(outputs)} globs=${list(patterns)} out=${quote(stdout ?? "")} err=${quote(stderr ?? "")}`;
+    const files = `stage=${list(staged)} inputs=${list(inputs)} outputs=${list(outputs)} globs=${list(patterns)} out=${quote(stdout ?? "")} err=${quote(stderr ?? "")}${assignment.goodExits ? ` good=${assignment.goodExits.join()}` : ""}`;
     if (!stdout && !stderr) return files;
     return `${files} kept=${keptStreamsOf(attempt)} run=${quote(layout.dir)} top=${quote(workflowDir)} searched=${assignment.searched.join()}`;
   }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Runs one task, once, and writes down what happened. The lines above set: folder, job, index, beat_ms, limit_ms
+# Runs one task, once, and writes down what happened. The lines above set: folder, job, index, nodes, beat_ms, limit_ms
 # (0 for none), warn_ms with warn_signal (0 for no checkpoint), and the files that it needs. For a user's batch script
 # they set as_written too, with own_signals and term_warns_after_s.
 
@@ -31,6 +31,8 @@ superseded() { [ ! -L "$claim" ] || [ -L "$folder/claims/$index.$((start + 1))" 
 . ./warning.sh
 
 . ./leftovers.sh
+
+. ../placement/peak.sh
 
 # The task's process group, and the daemons that have left it, which still carry its mark.
 family() { members "$task"; carrying "DROVER_CLAIM=$claim"; }
@@ -83,6 +85,7 @@ watch() {
   # The scheduler's own limit is the next whole minute, by which the clearing up has to be over. Its clock also counts
   # what a busy node adds to each sleep, and so does `spent`.
   local last_call=$(((limit_ms + 59999) / 60000 * 60000 - 10000)) mark=$SECONDS spent=$((SECONDS * 1000)) gap
+  follow_peak "$task" 1000 >"$claim.peak" &
   trap '' HUP INT TERM USR1 USR2 XCPU ALRM
   until [ "$why" ]; do
     step=$beat_ms
@@ -114,6 +117,14 @@ watch() {
   signal_task KILL
 } 2>/dev/null
 
+# The ranks of a launcher that $LAUNCH did not start are out of sight, and so are the children of a shell that was killed.
+note_usage() {
+  local line peak='' launcher=''
+  while read -r line; do [ "$line" = launcher ] && launcher=1 || peak=$line; done <"$claim.peak"
+  [ -d "$claim.ranks" ] && launcher='' && note launched
+  [[ ! $cpu_before || $launcher || $signalled || $signal ]] || note used "$((__drover_cpu - cpu_before))${peak:+ $peak}"
+}
+
 finish() {
   local tries=0
   # A task may hear of its preemption, and exit 0, a moment before this script does.
@@ -141,7 +152,8 @@ for name in ${own_signals-}; do
   trap "pass_on $name" "$name"
 done
 began=$(now)
-note start "${HOSTNAME:-unknown}" || exit 75
+note start "${SLURMD_NODENAME:-${HOSTNAME:-unknown}}" || exit 75
+[[ ${nodes-} != *[,[]* ]] || note nodes "$nodes"
 
 # A start on a node whose daemon has died may still be running. It sees this claim at its next beat, and ends.
 earlier_over() {
@@ -157,8 +169,10 @@ done
 superseded && note_cut superseded && finish 1
 [ "$signalled" ] && finish 1
 
+count_cpu
+cpu_before=${__drover_cpu-}
 set -m # a process group each for the task and the watcher
-DROVER_CLAIM=$claim DROVER_JOB_STARTED=${began%.*} "$BASH" "$folder/task.sh" "$index" "$start" \
+DROVER_CLAIM=$claim DROVER_USAGE=$claim.ranks DROVER_JOB_STARTED=${began%.*} "$BASH" "$folder/task.sh" "$index" "$start" \
   </dev/null >"$index.$start.out" 2>"$index.$start.err" &
 task=$!
 watch &
@@ -172,6 +186,7 @@ disown "$watcher"
 {
   # A trapped signal ends a wait early.
   while kill -0 "$task" 2>/dev/null; do wait "$task"; done
+  count_cpu
   # A scheduler's TERM can end the shell before it reaches this script, so the signal may yet come in here.
   interrupted || end_leftovers is_cut_short
   # After a checkpoint signal, the shell may be gone while the program that it started is still saving.
@@ -193,7 +208,8 @@ if [ "$code" -gt 128 ] && [ "$code" -le 192 ]; then
   case $code in 130 | 141 | 143) signal=1 ;; *) [ -s "$claim.wait" ] && signal=1 ;; esac
   [ "$signal" ] && signal=$(kill -l "$code")
 fi
-rm -f "$claim.wait" "$claim.pid" "$claim.groups"
+note_usage 2>/dev/null
+rm -f "$claim.wait" "$claim.pid" "$claim.groups" "$claim.peak"
 # After a failure, the last line of stderr has to stay the one that explains it.
 if [ "$code" = 0 ]; then
   [ ! "$cut" ] || say_cut >>"$index.$start.err"

@@ -65,10 +65,12 @@ export class RowIndex<Row extends Keyed> {
     this.rest = [];
   }
 
-  /** For a controller, which finds nothing itself. After a failure, the next call writes it all again. */
+  /** After a failure, the next call writes it all again. */
   async save(epoch: number): Promise<SavedRows<Row>> {
     const { files, unwritten } = this;
     if (unwritten.length >= BLOCKS_AT_ONCE) {
+      // The blocks that are about to be written are then the only ones that it has yet to learn of.
+      await this.open();
       const others = this.written.filter((each) => each.epoch !== epoch);
       const { blocks = 0, bytes = 0, checksum = 0 } = this.written.find((each) => each.epoch === epoch) ?? {};
       const rows = Buffer.concat(unwritten.map(({ data }) => data));
@@ -80,6 +82,13 @@ export class RowIndex<Row extends Keyed> {
       await files.write(this.path(epoch, "keys"), keys, blocks * RECORD_BYTES);
       const now = { blocks: blocks + unwritten.length, bytes: bytes + rows.length, checksum: crc32(keys, checksum) };
       this.written = [...others, { epoch, ...now }];
+      const moved: Block[] = [];
+      let offset = bytes;
+      for (const { record, data } of unwritten) {
+        moved.push({ record, data: { path: this.path(epoch, "rows"), offset } });
+        offset += data.length;
+      }
+      this.onDisk = this.onDisk.concat(moved);
       this.unwritten = [];
     }
     return { written: this.written, unwritten: this.unwritten, rest: this.rest };

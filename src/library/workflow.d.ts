@@ -40,7 +40,7 @@ interface Structure {
   /** Conditions that must all hold: `"a"`, `"a:fail"`, `"sim[step-1]"`. */
   after: Some<string>;
   /** For each parameter a list, a range such as `"1..100"`, or files to read. */
-  each: Named<Some<Value | Date> | { glob: string } | { lines: string }>;
+  each: Named<Some<Value | Date> | { glob: string } | { lines: string } | { nodes: string }>;
   /** A CSV or TSV file, or its rows. */
   table: string | readonly Named<Value>[];
   exclude: Some<Named<Some<Value | Date>>>;
@@ -49,6 +49,8 @@ interface Structure {
   when: Some<Keys<Settings & { if: Named<Some<Value | Date>>; skip: boolean | string }>>;
   emits: Some<string>;
   service: boolean | string;
+  /** Gives it `$DROVER_UPSTREAM`, with the results of what it waits for. */
+  upstream: boolean | string;
   max_running: Count;
   /** A count, or a percentage such as `"90%"`. */
   min_success: Count;
@@ -69,6 +71,8 @@ interface Settings {
   site: string;
   queue: string;
   account: string;
+  /** The one node to run on. */
+  host: string;
   directives: Some<string>;
   ranks: Count;
   /** For each rank, as are `threads`, `gpus` and `memory`. */
@@ -109,12 +113,14 @@ interface Settings {
       }>;
   checkpoint: Keys<{ signal: string; before: string }>;
   optional: boolean | string;
-  expect: Keys<{ stdout: Some<Pattern>; stderr: Some<Pattern>; not: Some<Pattern> }>;
+  expect: Keys<{ stdout: Some<Pattern>; stderr: Some<Pattern>; not: Some<Pattern>; exit: Some<Count>; skip: Count }>;
   metrics: Named<Keys<{
     /** Has one group, which holds the number. */
     match: Pattern;
+    take: "last" | "first" | "min" | "max" | "mean" | "sum" | "count";
     file: string;
     unit: string;
+    /** A number or `"history"`, or those by site. */
     reference: Count | Named<Count | null>;
     lower: Count;
     upper: Count;

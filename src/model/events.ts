@@ -1,9 +1,10 @@
 import type { HookEvent } from "./hooks.ts";
 import type { AgentId, AttemptId, InstanceId, JobId, Token } from "./ids.ts";
-import type { Holding, LogPlace, NodeInfo, Usage } from "./messages.ts";
+import type { Holding, LogPlace, NodeInfo } from "./messages.ts";
 import type { Pairs, PilotKind, Plan, Site, Task } from "./plan.ts";
 import type { Request } from "./request.ts";
 import type { Extents } from "./space.ts";
+import type { Usage } from "./usage.ts";
 import type { Result } from "./work.ts";
 import type { ProcessId } from "./world.ts";
 
@@ -42,12 +43,12 @@ export interface JobRef {
 export type LivePhase = "queued" | "running" | "other";
 export type RunEnd = "succeeded" | "failed" | "cancelled";
 /** What becomes of an instance when its attempt ends. A retry spends `retries`, a restart `interruptions`. */
-export type Next = "succeeded" | "failed" | "cancelled" | "retry" | "restart";
+export type Next = "succeeded" | "failed" | "cancelled" | "skipped" | "retry" | "restart";
 
 /** Something that keeps a site from working for now. */
 export interface Trouble {
   site: string;
-  kind: "listing" | "submit" | "kill" | "agent" | "files";
+  kind: "listing" | "submit" | "kill" | "agent" | "files" | "nodes";
   /** Whose files, so that one's success does not clear another's failure. */
   about?:
     | [what: "orders" | "reports" | "writes", AgentId]
@@ -74,6 +75,8 @@ export interface Verdict {
   instance: InstanceId;
   attempt: AttemptId;
   result: Result;
+  /** Its metrics are no longer the numbers that they were. */
+  hasOtherMetrics?: true;
 }
 
 /** A file beside the workflow that tasks start. */
@@ -137,6 +140,8 @@ export interface Exit {
   logTo?: number;
   usage?: Usage;
   detail?: string;
+  /** If it is not 0. */
+  exitCode?: number;
   failure?: Result;
 }
 
@@ -274,6 +279,8 @@ export type Event =
       jumps?: number[];
       /** The first node of its last start. */
       host?: string;
+      /** All of them, if it had several. */
+      hosts?: string[];
     }
   | { type: "closed"; token: Token }
   | { type: "swept"; cluster: string }

@@ -1,5 +1,11 @@
 import type { AgentId, AttemptId, Token } from "./ids.ts";
 
+export const RUNS_FOLDER = ".drover";
+/** Beside a run's folder: where `--fresh` puts the old runs, `doctor` its trials, and each run its results. */
+export const ARCHIVE = ".archive";
+export const TRIALS = ".doctor";
+export const HISTORY = ".history";
+
 /** Where everything lies in a run folder. `docs/run-folder.md` describes each file. */
 export class Layout {
   readonly journal: string;
@@ -104,6 +110,11 @@ export class JobFolder {
     return `${this.claim(index, start)}.record`;
   }
 
+  /** Where the ranks of a start note what they have used. */
+  ranks(index: number, start: number): string {
+    return `${this.claim(index, start)}.ranks`;
+  }
+
   /** A stream with no output leaves no file. */
   log(index: number, start: number, stream: "out" | "err"): string {
     return `${this.dir}/${index}.${start}.${stream}`;
@@ -126,6 +137,11 @@ export class AgentFolder {
     // Agents of earlier releases know it by this name.
     this.wakeUp = `${dir}/bell`;
     this.stderr = `${dir}/stderr`;
+  }
+
+  /** Where the ranks of an attempt note what they have used. */
+  ranks(attempt: AttemptId): string {
+    return `${this.dir}/ranks.${attempt}`;
   }
 
   orders(epoch: number): string {

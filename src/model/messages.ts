@@ -1,5 +1,6 @@
 import type { AgentId, AttemptId } from "./ids.ts";
 import type { NodeShape, Site } from "./plan.ts";
+import type { Usage } from "./usage.ts";
 import type { Result, Work } from "./work.ts";
 
 /** The controller writes these into an agent's folder before anything else but the lease. */
@@ -44,12 +45,6 @@ export interface Holding {
   host: string;
   cores: number[];
   gpus: string[];
-}
-
-export interface Usage {
-  cpuMs: number;
-  /** Never below the agent's own size, which the kernel counts for a process up to its `exec`. */
-  peakBytes: number;
 }
 
 /** From agent to controller. `at` is the agent's wall clock, and is only ever shown. */

@@ -1,4 +1,5 @@
 import type { CalendarName } from "./calendars.ts";
+import type { Expect, Metric } from "./checks.ts";
 import type { Condition } from "./conditions.ts";
 import type { Span } from "./dates.ts";
 
@@ -66,6 +67,8 @@ export interface Task {
   families?: string[];
   emits?: string[];
   service?: true;
+  /** It has asked for `$DROVER_UPSTREAM` by the key. */
+  upstream?: true;
   when?: When;
   /** Only in a variant. */
   skip?: true;
@@ -75,7 +78,7 @@ export interface Task {
   files?: TaskFiles;
   /** The tasks that write its inputs, where `after` does not already say so. */
   reads?: Reading[];
-  expect?: { stdout: string[]; stderr: string[]; not: string[] };
+  expect?: Expect;
   metrics?: Metric[];
   /** A digest of the batch script that `run` starts, so that a change to it is noticed. */
   script?: string;
@@ -150,30 +153,12 @@ export interface TaskFiles {
   stderr: string | null;
 }
 
-export interface Metric {
-  name: string;
-  /** A regular expression with one group, tried on each line. The last match counts. */
-  match: string;
-  /** A template, relative to `cwd`; null for stdout. */
-  file: string | null;
-  unit: string | null;
-  /** Templates of numbers, by site; the site `*` stands for any other. */
-  references: Pairs;
-  /** How far the value may lie from the reference: a share of it (-0.05), or with `absolute` in its own unit. */
-  lower: Bound | null;
-  upper: Bound | null;
-}
-
-export interface Bound {
-  by: number;
-  absolute: boolean;
-}
-
 /** What a task asks of its site, as written: each may hold `${name}`. `request.ts` reads them. */
 export interface Fields {
   site: string;
   queue?: string;
   account?: string;
+  host?: string;
   directives: string[];
   ranks?: string;
   cores?: string;
@@ -211,13 +196,20 @@ export type Series = { name: string; from: number; count: number | null; calenda
 
 export type Axis =
   | Series
-  /** With `stems` the values are paths, and give a second parameter, `NAME_stem`. One read during a run has its own `notices`. */
-  | { kind: "list"; name: string; values: string[]; stems?: true; notices?: string[] }
+  /**
+   * With `stems` the values are paths, and give a second parameter, `NAME_stem`. One that was read during a run has its
+   * own `notices`, and if it is of nodes, those that were `down`, with the reasons.
+   */
+  | { kind: "list"; name: string; values: string[]; stems?: true; notices?: string[]; down?: Pairs }
   /** A table: several parameters that vary together. */
-  | { kind: "rows"; names: string[]; rows: string[][] }
+  | { kind: "rows"; names: string[]; rows: string[][]; notices?: string[] }
   /** To be read once the tasks in `after` have ended. The path is relative to the workflow's folder. */
   | { kind: "glob"; name: string; path: string }
   | { kind: "lines"; name: string; path: string }
+  /** Its columns are not known yet. `names` are those that the task's keys use. */
+  | { kind: "table"; names: string[]; path: string }
+  /** The nodes that are up in a queue, or with null in the one that jobs go to unasked. */
+  | { kind: "nodes"; name: string; queue: string | null }
   /** The passes of a `repeat`, from 0. */
   | { kind: "passes"; name: string };
 

@@ -1,6 +1,8 @@
+import { expandHostList } from "./host-list.ts";
 import type { JobId } from "./ids.ts";
 import type { Site } from "./plan.ts";
 import { SECOND } from "./units.ts";
+import type { Usage } from "./usage.ts";
 
 /** The target of the claim by which the controller closes an attempt to further starts. */
 export const SEAL = "sealed";
@@ -30,6 +32,12 @@ export interface StartRecord {
   /** The time of its last line. */
   lastAt: number | null;
   host: string | null;
+  /** All the nodes of its job, if there are several. */
+  hosts?: string[];
+  /** Of the task's own processes, until the notes of its ranks are added. */
+  usage?: Usage;
+  /** Whether `$LAUNCH` has started ranks, which leave those. */
+  hasRanks?: true;
   /** The first signal that reached the wrapper itself. */
   signal: string | null;
   /** Why the wrapper ended the task. */
@@ -100,6 +108,10 @@ export function parseRecord(text: string): StartRecord {
     if (kind === "beat") record.beats++;
     if (kind === "ready") record.readyAt = at;
     if (kind === "cut") record.cut = true;
+    if (kind === "nodes" && first) record.hosts = [...new Set(expandHostList(first))];
+    if (kind === "launched") record.hasRanks = true;
+    if (kind === "used" && /^\d+$/.test(first ?? ""))
+      record.usage = { cpuMs: Number(first), peakBytes: 1024 * Number(second) || null };
     if (kind === "warned") record.warned = true;
     if (kind === "timeout" || kind === "superseded" || kind === "orphaned") record.stop ??= kind;
     if (kind === "exit" && /^\d{1,3}$/.test(first ?? ""))

@@ -22,6 +22,8 @@ export interface Request {
   site: string;
   queue: string | null;
   account: string | null;
+  /** The one node that it must run on. */
+  host?: string;
   directives: string[];
   resources: Resources;
   header?: Header;
@@ -101,6 +103,12 @@ export function oneLine(text: string): string {
   throw new InputError(`${JSON.stringify(text)} holds a line break or a control character; write it on one line`);
 }
 
+/** It goes into schedulers' own expressions, in which any other character means something. */
+function parseHost(text: string): string {
+  if (/^\w[\w.-]*$/.test(text)) return text;
+  throw new InputError(`"${text}" is not the name of one node; for several, make it a parameter`);
+}
+
 export function resolveRequest(fields: Fields, lookup: Lookup): Request {
   function readText<T>(key: FieldKey, text: string, parse: (text: string) => T): T {
     try {
@@ -114,13 +122,17 @@ export function resolveRequest(fields: Fields, lookup: Lookup): Request {
     return text === undefined ? null : readText(key, text, parse);
   }
   const count = (text: string): number => parseCount(text, 1);
-  const nodes = read("nodes", count);
+  const host = read("host", parseHost);
+  const nodes = read("nodes", count) ?? (host === null ? null : 1);
+  if (host !== null && nodes !== 1)
+    throw new FieldError("host", `it names one node, and nodes is ${nodes}; leave out one of the two`);
   const ranksPerNode = read("ranks_per_node", count);
   const cores = read("cores", count) ?? 1;
   return {
     site: readText("site", fields.site, oneLine),
     queue: read("queue", oneLine),
     account: read("account", oneLine),
+    ...(host !== null && { host }),
     directives: fields.directives.map((text) => readText("directives", text, oneLine)),
     resources: {
       ranks: read("ranks", count) ?? (nodes ?? 1) * (ranksPerNode ?? 1),

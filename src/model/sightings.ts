@@ -66,3 +66,20 @@ export type SubmitReply =
       cluster: string | null;
     } /** `unsent`: it failed before the scheduler's command was run. */
   | { refusal: Refusal; message: string; unsent?: true; faults?: FileFaults };
+
+export interface NodeState {
+  name: string;
+  /** Why it takes no jobs, in the scheduler's words; null if it is up, however busy. */
+  down: string | null;
+}
+
+/** With `isFinal`, asking again will not help. */
+export type NodeListing =
+  { nodes: NodeState[]; failure?: undefined } | { failure: string; isFinal?: boolean; nodes?: undefined };
+
+/** Whose nodes to list. The directives may name another cluster, or a reservation. */
+export interface NodeQuery {
+  site: Site;
+  queue: string | null;
+  directives: string[];
+}

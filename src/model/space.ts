@@ -36,11 +36,15 @@ export function isRereading(filling: Filling | null | undefined): filling is Rer
 export function withEarlierValues(axes: Axis[], written: Axis[], earlier: Axis[]): Axis[] {
   return axes.map((axis, at) => {
     const [source, old] = [written[at], earlier[at]];
-    if (axis.kind !== "list" || old?.kind !== "list" || !source || !isUnread(source)) return axis;
-    const had = new Set(old.values);
-    return axis.values.every((value) => had.has(value))
-      ? old
-      : { ...axis, values: [...new Set([...axis.values, ...old.values])] };
+    if (!old || !source || !isUnread(source)) return axis;
+    if (axis.kind === "rows" && old.kind === "rows") {
+      const rows = new Map([...axis.rows, ...old.rows].map((row) => [row.join("\0"), row]));
+      const hasMore = rows.size > old.rows.length && axis.names.join() === old.names.join();
+      return hasMore ? { ...axis, rows: [...rows.values()] } : old;
+    }
+    if (axis.kind !== "list" || old.kind !== "list") return axis;
+    const values = [...new Set([...axis.values, ...old.values])];
+    return values.length > old.values.length ? { ...axis, values } : old;
   });
 }
 
@@ -50,8 +54,11 @@ export function isOpen(axis: Axis): axis is Series {
   return isSeries(axis) && axis.count === null;
 }
 
-export function isUnread(axis: Axis): axis is Axis & { kind: "glob" | "lines" } {
-  return axis.kind === "glob" || axis.kind === "lines";
+/** An axis whose values the run has yet to read. */
+export type Unread = Axis & { kind: "glob" | "lines" | "table" | "nodes" };
+
+export function isUnread(axis: Axis): axis is Unread {
+  return axis.kind === "glob" || axis.kind === "lines" || axis.kind === "table" || axis.kind === "nodes";
 }
 
 /** One parameter of a task: its distinct values, and which of them each instance has. */
@@ -188,7 +195,7 @@ interface Part {
   find(values: string[]): number;
 }
 
-function partOf(axis: Exclude<Axis, { kind: "glob" | "lines" }>, extents: Extents): Part {
+function partOf(axis: Exclude<Axis, Unread>, extents: Extents): Part {
   const single = (dimension: Dimension): Part => ({
     steps: dimension.size,
     named: [dimension],

@@ -1,6 +1,6 @@
 import type { Axis, Pairs, Task, When } from "./plan.ts";
 import { isSeries } from "./series.ts";
-import { Space } from "./space.ts";
+import { isUnread, Space } from "./space.ts";
 import type { Lookup } from "./template.ts";
 
 // `when` gives some instances of a task other settings. A task with those settings in place is one of its variants.
@@ -116,7 +116,7 @@ function cutsOf(axis: Axis, tests: Tests): Cut[] {
   const valuesOf = (name: string): string[] => [
     ...new Set(own.flat().flatMap(([each, values]) => (each === name ? [...values] : []))),
   ];
-  if (axis.kind === "glob" || axis.kind === "lines") {
+  if (isUnread(axis)) {
     // Its values are not known, so a file and a stem may come in any combination.
     const combinations = names.reduce<Pairs[]>(
       (all, name) =>
@@ -134,12 +134,14 @@ function cutsOf(axis: Axis, tests: Tests): Cut[] {
   return isUsedUp ? cuts : [{ ...whole, exclude: named.map((value) => [[name, value]]) }, ...cuts];
 }
 
-/** Those that go into an id. */
+/** Those that go into an id, as far as that is known. */
 export function namesOfAxis(axis: Axis): string[] {
+  if (axis.kind === "table") return [];
   return axis.kind === "rows" ? axis.names : [axis.name];
 }
 
 export function parametersOf(axis: Axis): string[] {
+  if (axis.kind === "table") return axis.names;
   const hasStems = axis.kind === "glob" || (axis.kind === "list" && axis.stems);
   return hasStems ? [axis.name, `${axis.name}_stem`] : namesOfAxis(axis);
 }

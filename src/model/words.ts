@@ -37,6 +37,8 @@ export function describeResult(result: Result): string {
       return `was interrupted${why}`;
     case "lost":
       return `was lost${why}`;
+    case "skipped":
+      return `skipped itself, by exit code ${exitCode}`;
     case "cancelled":
       return `was cancelled${why}`;
   }

@@ -35,7 +35,17 @@ export interface Member {
 export type FileFaults = [attempt: AttemptId, message: string][];
 
 export type Outcome =
-  "success" | "exit" | "signal" | "timeout" | "memory" | "check" | "rejected" | "preempted" | "lost" | "cancelled";
+  | "success"
+  | "exit"
+  | "signal"
+  | "timeout"
+  | "memory"
+  | "check"
+  | "rejected"
+  | "preempted"
+  | "lost"
+  | "cancelled"
+  | "skipped";
 
 /** Starts the last line of stderr when a `setup` has failed, which tells that apart from a failed task. */
 export const SETUP_FAILED = "drover: setup failed: ";
@@ -85,6 +95,8 @@ export interface Measurement {
   lower: number | null;
   upper: number | null;
   passed: boolean;
+  /** Under `reference: history`: the passes that the reference is made of, oldest first. */
+  history?: number[];
 }
 
 /** The cores and GPUs that one rank holds. */

@@ -5,7 +5,7 @@ import { jobSpecOf } from "../jobs/job-files.ts";
 import { InputError } from "../model/errors.ts";
 import type { Choices, Submitting } from "../model/events.ts";
 import { type AttemptId, jobName, type Token } from "../model/ids.ts";
-import { Layout } from "../model/layout.ts";
+import { Layout, RUNS_FOLDER } from "../model/layout.ts";
 import type { Pairs, Plan, Site } from "../model/plan.ts";
 import { quote } from "../model/text.ts";
 import type { Environment } from "../model/world.ts";
@@ -14,7 +14,7 @@ import { type LoadOptions, loadWorkflow } from "../workflow/load.ts";
 import { keptRowsOf } from "../workflow/params/comments.ts";
 import { outlineOf } from "../workflow/source/outline.ts";
 import { distinctRequests } from "../workflow/tasks/requests.ts";
-import { isRun, RUNS_FOLDER } from "./folders.ts";
+import { isRun } from "./folders.ts";
 
 export interface PlanOptions {
   dir?: string;

@@ -1,17 +1,14 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, relative } from "node:path";
+import { keepResults } from "../history/kept-results.ts";
 import { localClock } from "../hosts/local-clock.ts";
 import { localFiles } from "../hosts/local-files.ts";
 import { localProcesses } from "../hosts/local-processes.ts";
 import { realHosts } from "../hosts/real-hosts.ts";
-import { Layout } from "../model/layout.ts";
+import { Layout, RUNS_FOLDER } from "../model/layout.ts";
 import { quote } from "../model/text.ts";
 import { Logs } from "../views/logs.ts";
 import { type ReaderOptions, RunReader, type RunView } from "../views/run.ts";
-
-export const RUNS_FOLDER = ".drover";
-/** Beside a run's folder: where `--fresh` puts the old runs. */
-export const ARCHIVE = ".archive";
 
 export function isRun(dir: string): boolean {
   const layout = new Layout(dir);
@@ -44,6 +41,12 @@ export function commandFor(layout: Layout, words: string): string {
 
 export function logsOf(layout: Layout, state: RunView["state"]): Logs {
   return new Logs(realHosts, layout, state);
+}
+
+/** For a run that is about to lose its folder, and whose last controller may have been killed. */
+export async function keepResultsOf(layout: Layout): Promise<void> {
+  const { state, triesOf } = await readerOf(layout).read();
+  await keepResults(layout, state, triesOf);
 }
 
 export function readerOf(layout: Layout, options?: ReaderOptions): RunReader {

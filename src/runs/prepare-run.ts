@@ -14,12 +14,13 @@ import { InputError, UnusableRun } from "../model/errors.ts";
 import type { OnChange } from "../model/events.ts";
 import { RUN_ID_LENGTH } from "../model/ids.ts";
 import type { Layout } from "../model/layout.ts";
+import { ARCHIVE } from "../model/layout.ts";
 import { SECOND } from "../model/units.ts";
 import { some } from "../model/words.ts";
 import type { ProcessId } from "../model/world.ts";
 import { nameOfJob } from "../views/words.ts";
 import type { Chosen, Source } from "./choose-plan.ts";
-import { ARCHIVE, commandFor, isRun } from "./folders.ts";
+import { commandFor, isRun, keepResultsOf } from "./folders.ts";
 import { agreedProspect, type Prospect, prospectOf } from "./revision.ts";
 
 /** Long enough for two listings, which is what it takes to believe that a job has gone. */
@@ -120,6 +121,8 @@ async function archive(world: World, layout: Layout, options: PrepareOptions): P
         `If a site is gone for good, move ${layout.dir} away`,
     );
   }
+  // The archive has them too, and a run that cannot be read has none.
+  await keepResultsOf(layout).catch(() => undefined);
   const stamp = new Date().toISOString().replace(/[-:]/g, "");
   const target = join(dirname(layout.dir), ARCHIVE, `${basename(layout.dir)}-${stamp}`);
   mkdirSync(dirname(target), { recursive: true });

@@ -9,25 +9,22 @@ import {
   Revising,
   remake,
   type State,
-  Status,
   trialOn,
   withOtherChecks,
-  withoutOwnOutputs,
 } from "../engine/index.ts";
 import { InputError } from "../model/errors.ts";
-import type { Findings, OnChange, Revision } from "../model/events.ts";
+import type { OnChange, Revision } from "../model/events.ts";
 import { readable } from "../model/ids.ts";
 import type { Layout } from "../model/layout.ts";
-import { isUnread, withEarlierValues } from "../model/space.ts";
 import { quote } from "../model/text.ts";
 import { HOUR, plural, SECOND } from "../model/units.ts";
 import { some } from "../model/words.ts";
 import type { RunView } from "../views/run.ts";
-import { readAxes } from "../workflow/params/expand.ts";
 import type { Chosen } from "./choose-plan.ts";
 import { readerOf } from "./folders.ts";
 import { noticesOfGaps, noticesOfLateEdits } from "./from-now-on.ts";
 import { lookAtInputs, lookAtLiveInputs } from "./inputs.ts";
+import { lookAtLists } from "./lists.ts";
 import { describeGap, lookAtOutputs, noticesOfGoneValues } from "./outputs.ts";
 import { lookAtPrograms } from "./programs.ts";
 
@@ -93,23 +90,6 @@ export function changesOfRemaking(state: State, { remake: gone }: Remaking): Cha
   });
 }
 
-/** A late glob or list only gains values here, so a workflow that deletes its chunks stays done. */
-function lookAtLists(graph: Graph): Findings["lists"] {
-  return [...graph.byTask.values()].flatMap((instances): Findings["lists"] => {
-    const { task, space, isFilling, incoming } = instances;
-    if (!task.each.some(isUnread) || space.isUnread || isFilling) return [];
-    if (incoming.some(({ from }) => from.task !== task && from.count(Status.Queued, Status.Running) > 0)) return [];
-    try {
-      const found = withoutOwnOutputs(graph, instances, readAxes(task.each, graph.plan.dir));
-      const axes = withEarlierValues(found, task.each, space.axes);
-      return JSON.stringify(axes) === JSON.stringify(space.axes) ? [] : [[task.name, axes]];
-    } catch (error) {
-      if (error instanceof InputError) return [];
-      throw error;
-    }
-  });
-}
-
 export interface Asked {
   onChange?: OnChange;
   /** Null for a reload. */
@@ -131,7 +111,7 @@ export async function prospectOf(state: State, layout: Layout, chosen: Chosen, a
   const revising = new Revising(step, targets);
   const trial = step.state;
   revising.takePlan(chosen);
-  const lists = lookAtLists(trial.graph);
+  const { lists, notices: ofLists } = await lookAtLists(trial, layout);
   revising.takeLists(lists);
   checkRunTargets(trial.graph);
 
@@ -179,6 +159,7 @@ export async function prospectOf(state: State, layout: Layout, chosen: Chosen, a
     changedInputs: onChange === "keep" ? [] : changed,
     notices: [
       ...notices,
+      ...ofLists,
       ...(judged?.notices ?? []),
       ...noticesOfGaps(state.graph, trial.graph),
       ...noticesOfLateEdits(state.graph, trial.graph),

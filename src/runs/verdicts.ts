@@ -1,13 +1,17 @@
 import { checklistOf, type Graph, type Place, type State, Status, select } from "../engine/index.ts";
+import { References } from "../history/references.ts";
+import { metricsOf } from "../history/result-rows.ts";
 import { realHosts } from "../hosts/real-hosts.ts";
 import { siteHostOf } from "../hosts/site-host.ts";
 import { examineAgain } from "../jobs/examine.ts";
+import { describeBadExit, isGoodExit } from "../model/checks.ts";
 import { InputError, messageOf } from "../model/errors.ts";
-import type { Findings } from "../model/events.ts";
+import type { Findings, Verdict } from "../model/events.ts";
 import { readable, runIdOf } from "../model/ids.ts";
 import type { Layout } from "../model/layout.ts";
 import { isOpen } from "../model/space.ts";
 import { some } from "../model/words.ts";
+import type { Result } from "../model/work.ts";
 import type { RunView } from "../views/run.ts";
 import { inSettledCycle } from "./inputs.ts";
 
@@ -20,7 +24,15 @@ function placesToJudge(graph: Graph, tasks: string[]): { places: Place[]; passed
     const { instances, index } = place;
     const { failure, isMarked } = instances.notes.get(index) ?? {};
     const status = instances.status(index);
-    const hasFailedCheck = status === Status.Failed && failure?.outcome === "check" && failure.exitCode === 0;
+    const { expect, files } = instances.taskAt(index);
+    // Its outputs were not looked at after an exit code that was a failure then.
+    const isNowGood =
+      failure?.outcome === "exit" &&
+      !failure.detail &&
+      isGoodExit(expect, failure.exitCode ?? -1) &&
+      !files?.outputs.length;
+    const hasFailedCheck =
+      status === Status.Failed && ((failure?.outcome === "check" && failure.exitCode !== undefined) || isNowGood);
     if (isMarked || (status !== Status.Succeeded && !hasFailedCheck)) return false;
     if (hasFailedCheck || !instances.task.each.some(isOpen) || !isSettled(place)) return true;
     return !passedOver.add(instances.task.name);
@@ -30,26 +42,42 @@ function placesToJudge(graph: Graph, tasks: string[]): { places: Place[]; passed
 
 /** Tries the present checks of some tasks on the output that their ended instances have left. */
 export async function judgeAgain(
-  { graph, plan }: State,
+  state: State,
   tasks: string[],
   layout: Layout,
   triesOf: RunView["triesOf"],
 ): Promise<{ verdicts: Findings["verdicts"]; notices: string[] }> {
+  const { graph, plan } = state;
+  const references = new References(layout, state);
   async function judge(place: Place): Promise<Findings["verdicts"]> {
     const { instances, index } = place;
     const [instance, number] = [instances.space.id(index), instances.results[index] ?? 0];
     const { attempt, log, sentTo, result: old } = (await triesOf(instance)).at(-1) ?? {};
     const failed = instances.status(index) === Status.Failed;
     if (!attempt || !log || !sentTo) return [[instance, number, null]];
-    const checklist = checklistOf(place, sentTo);
-    const verdict = { instance, attempt };
-    if (checklist === null) return [[instance, number, { ...verdict, result: { outcome: "success", exitCode: 0 } }]];
+    const exitCode = old?.exitCode ?? 0;
+    const verdictOf = (result: Result): Verdict => {
+      const detail = result.outcome === "success" && !failed ? old?.detail : undefined;
+      const hasOtherMetrics = JSON.stringify(metricsOf(old)) !== JSON.stringify(metricsOf(result));
+      return {
+        instance,
+        attempt,
+        result: { detail, values: old?.values, ...result },
+        ...(hasOtherMetrics && { hasOtherMetrics }),
+      };
+    };
+    const { expect, until } = instances.taskAt(index);
+    // A service is ended by a signal, and an `until` has its own meaning for 1.
+    if (!isGoodExit(expect, exitCode) && !until && !instances.task.service)
+      return [[instance, number, verdictOf({ outcome: "check", exitCode, detail: describeBadExit(expect, exitCode) })]];
+    const written = checklistOf(place, sentTo);
+    if (written === null) return [[instance, number, verdictOf({ outcome: "success", exitCode })]];
     try {
+      const checklist = await references.fill(written, instance, attempt, triesOf);
       const run = { runId: runIdOf(log.agent === undefined ? log.token : log.agent), plan };
       const siteHost = await siteHostOf(realHosts, layout, run, sentTo);
-      const result = await examineAgain({ attempt, log, checklist, workflowDir: plan.dir }, siteHost, failed);
-      const detail = result?.outcome === "success" && !failed ? old?.detail : undefined;
-      return [[instance, number, result && { ...verdict, result: { detail, ...result } }]];
+      const result = await examineAgain({ attempt, exitCode, log, checklist, workflowDir: plan.dir }, siteHost, failed);
+      return [[instance, number, result && verdictOf(result)]];
     } catch (error) {
       throw new InputError(
         `the checks of ${instances.task.name} have changed, and its output cannot be read now (${messageOf(error)}); try again when it can`,

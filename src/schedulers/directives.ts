@@ -62,6 +62,16 @@ export function optionsOfJob(
   return mergeDirectives([...gaps, ...written], split(header.over), rules);
 }
 
+/** The options with the one that names the job's `host`, in place of any that chooses nodes in the same way. */
+export function withHost(
+  { host }: JobSpec,
+  options: string[],
+  rules: OptionRules,
+  spell: (host: string) => string,
+): string[] {
+  return host === undefined ? options : mergeDirectives(options, [spell(host)], rules);
+}
+
 /** Puts each list of a script together again whose items all stand. `spell` gives an item as `options` has it. */
 export function rejoined({ header }: JobSpec, options: string[], spell = (text: string): string[] => [text]): string[] {
   const lists = new Map<string, string[]>();

@@ -1,4 +1,4 @@
-import type { Refusal, SubmitReply } from "../model/sightings.ts";
+import type { NodeListing, NodeState, Refusal, SubmitReply } from "../model/sightings.ts";
 import { lastWords } from "../model/text.ts";
 import type { Reply } from "../model/world.ts";
 
@@ -39,4 +39,22 @@ export function refusalOf(program: string, reply: Reply, namedJob: boolean, know
   if (reply.status === "unsent") return { refusal: /not found/.test(message) ? "permanent" : "unreachable", message };
   if (typeof reply.status !== "number" || namedJob) return { refusal: "unanswered", message };
   return { refusal: known.find(([pattern]) => pattern.test(reply.stderr))?.[1] ?? "unrecognised", message };
+}
+
+/** A command that is not there will not come. */
+export function noNodes(program: string, reply: Reply): NodeListing {
+  const failure = describeFailure(program, reply);
+  return { failure, isFinal: reply.status === "unsent" && /not found/.test(failure) };
+}
+
+/** Where a node is listed once for each of its parts or queues, it is up if any of them is. */
+export function byName(parts: NodeState[]): NodeListing {
+  const nodes = new Map<string, NodeState>();
+  for (const part of parts) if (part.down === null || !nodes.has(part.name)) nodes.set(part.name, part);
+  return { nodes: [...nodes.values()] };
+}
+
+/** For `nodeList`, from a file with a host at the start of each line. */
+export function hostsInFile(variable: string): string {
+  return `$(awk '!seen[$1]++ { printf "%s%s", count++ ? "," : "", $1 }' "\${${variable}:-/dev/null}" 2>/dev/null)`;
 }

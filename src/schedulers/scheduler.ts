@@ -1,7 +1,7 @@
 import type { JobId } from "../model/ids.ts";
 import type { Header, Site } from "../model/plan.ts";
 import type { Resources } from "../model/request.ts";
-import type { Cluster, Listing, SubmitReply } from "../model/sightings.ts";
+import type { Cluster, Listing, NodeListing, NodeQuery, SubmitReply } from "../model/sightings.ts";
 import type { Environment, Reply } from "../model/world.ts";
 
 /** What a job asks of its scheduler. */
@@ -10,6 +10,8 @@ export interface JobSpec {
   site: Site;
   queue: string | null;
   account: string | null;
+  /** The one node that it must run on. That beats any directive or line of a script. */
+  host?: string;
   /** The site's, and then the task's or the pilot's. */
   directives: string[];
   /** For a user's script that goes as it is written. The task's own directives are then in `over`, and not above. */
@@ -47,6 +49,8 @@ export interface Scheduler {
   locators: RegExp;
   /** Bash that sets `job` to the running job's id, as listings spell it, and `index` to its member, from 0. */
   identity(spec: JobSpec): string;
+  /** A bash word for the running job's nodes, with commas between them. Ranges such as `n[1-3]` will do. */
+  nodeList: string;
   /** Bash that runs ahead of the wrapper. */
   prelude?: string;
   /** The lines at the head of the job script. Throws an `InputError` for what cannot be passed on intact. */
@@ -59,6 +63,8 @@ export interface Scheduler {
   list(cluster: Cluster, user: string): Conversation<Listing>;
   /** What accounting remembers. It only adds detail, so a scheduler with none answers with a failure. */
   history(cluster: Cluster, ids: JobId[], ageMs: number): Conversation<Listing>;
+  /** The nodes of a queue, up or down. */
+  nodes(query: NodeQuery): Conversation<NodeListing>;
   /** These return what went wrong, for display. Only a later listing tells whether they worked. */
   kill(cluster: Cluster, jobs: { id: JobId; name: string | null }[]): Conversation<string | null>;
   killByName(cluster: Cluster, name: string, user: string): Conversation<string | null>;

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { Layout } from "../model/layout.ts";
-import { isRun, RUNS_FOLDER } from "../runs/folders.ts";
+import { Layout, RUNS_FOLDER } from "../model/layout.ts";
+import { isRun } from "../runs/folders.ts";
 import { countsIn } from "../views/counts.ts";
 import { runStateOf } from "../views/status.ts";
 import type { RunEntry } from "./api.ts";

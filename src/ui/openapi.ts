@@ -43,6 +43,7 @@ const levels = object(all(["allocated", "work", "wasted"], list(number)));
 const runState = z.enum(["running", "stopped", "cancelling", "succeeded", "failed", "cancelled"]);
 const phase = z.enum(["queued", "running", "ending"]);
 const outcome = z.enum([
+  "skipped",
   "success",
   "exit",
   "signal",
@@ -59,6 +60,8 @@ const measurement = {
   unit: maybe(text),
   ...all(["value", "reference", "lower", "upper"], maybe(number)),
   passed: flag,
+  checked: flag,
+  history: z.optional(list(number)),
 };
 
 const run = named("Run", object({ ...all(["id", "name", "dir"], text), state: runState, counts: counts }));
@@ -182,6 +185,18 @@ const report = named(
         ...books,
         ...all(["wait", "duration"], spread),
         ...all(["time", "cpu", "memory"], maybe(object({ asked: maybe(number), used: number }))),
+      }),
+    ),
+    stages: list(
+      object({
+        name: text,
+        parameter: maybe(text),
+        value: maybe(text),
+        attempts: z.int(),
+        start: number,
+        elapsed: number,
+        coreSeconds: number,
+        cpuSeconds: maybe(number),
       }),
     ),
     criticalPath: list(object({ id: instanceId, waited: number, ran: number })),

@@ -1,4 +1,5 @@
 import { AllInstances, assignmentOf, checkTargets, type Place, pathsOf, Status } from "../engine/read.ts";
+import { withUpstreamRows } from "../history/result-rows.ts";
 import type { Assignment } from "../model/assignment.ts";
 import { InputError } from "../model/errors.ts";
 import { type AttemptId, type InstanceId, readable } from "../model/ids.ts";
@@ -54,5 +55,5 @@ export async function workOf(
   const site = (await view.triesOf(id)).at(-1)?.sentTo ?? state.site(request.site);
   if (fault !== null || site === undefined) throw new InputError(`${id} cannot run: ${fault ?? "it has no site"}`);
   const assignment = assignmentOf(state.graph, instances, { request, first: 0 as AttemptId, instances: [id] });
-  return { assignment, site, task: instances.taskAt(index) };
+  return { assignment: await withUpstreamRows(assignment, state, view.triesOf), site, task: instances.taskAt(index) };
 }

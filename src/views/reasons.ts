@@ -24,6 +24,7 @@ import { formatCondition, isOnMishap } from "../model/conditions.ts";
 import { formatDate } from "../model/dates.ts";
 import type { Trouble } from "../model/events.ts";
 import { type InstanceId, readable } from "../model/ids.ts";
+import { nodesAxisOf } from "../model/nodes.ts";
 import { NO_GROUP } from "../model/pairing.ts";
 import { isOpen, isRereading } from "../model/space.ts";
 import { formatDuration } from "../model/units.ts";
@@ -106,6 +107,7 @@ export class Reasons {
       case Status.Held:
         return `has been held for ${since}; \`drover release\` lets it start`;
       case Status.Unread:
+        if (nodesAxisOf(instances.task)) return `has waited ${since} for its nodes to be listed`;
         return `has waited ${since} for ${instances.has(index, Flag.Forced) ? "its first file" : "its files to be read"}`;
       case Status.Polling: {
         const output = instances.notes.get(index)?.polled;
@@ -208,6 +210,8 @@ export class Reasons {
       return `on purpose, for it had not started by its not_after${Number.isFinite(time) ? `, ${formatDate(Number(time))}` : ""}`;
     }
     if (instances.has(index, Flag.Unneeded)) return "no client needed it";
+    const code = instances.taskAt(index).expect?.skip;
+    if (code !== undefined && instances.has(index, Flag.SkippedItself)) return `on purpose, by its exit code ${code}`;
     if (instances.taskAt(index).skip) return "on purpose, by its when";
     return (instances.has(index, Flag.OnPurpose) ? "on purpose, for " : "") + this.missed(place);
   }

@@ -72,30 +72,15 @@ export class RunReader {
     return {
       state,
       history,
-      triesOf: this.triesIn(replay),
+      triesOf: replay.triesReader((whole) => {
+        this.follower = whole;
+      }),
       controller,
       chain,
       now,
       damage: follower.damage,
       faults,
       hooks,
-    };
-  }
-
-  /** Where the index fails, the journal answers. */
-  private triesIn(replay: Replay): RunView["triesOf"] {
-    let whole: Promise<Replay> | undefined;
-    const readWhole = async (): Promise<Replay> => {
-      const follower = Replay.follower(this.world.files, this.layout, () => {});
-      const read = await follower.catchUp();
-      this.follower = follower;
-      return read;
-    };
-    return async (instance) => {
-      const tries = whole ? null : await replay.triesOf(instance);
-      if (tries) return tries;
-      whole ??= readWhole();
-      return (await (await whole).triesOf(instance)) ?? [];
     };
   }
 

@@ -11,6 +11,7 @@ import {
 } from "../engine/read.ts";
 import { hostsOf, type Try } from "../history/tries.ts";
 import type { Counts, TaskState } from "../model/assignment.ts";
+import { isChecked } from "../model/checks.ts";
 import type { RunEnd } from "../model/events.ts";
 import { readable } from "../model/ids.ts";
 import type { Measurement, Outcome } from "../model/work.ts";
@@ -34,7 +35,8 @@ export interface AttemptStatus {
   holds: { host: string; cores: number[]; gpus: string[] }[];
   /** The nodes that it ran on, as far as they are known. */
   hosts: string[];
-  metrics: Measurement[];
+  /** One is `checked` if it was held to a bound. */
+  metrics: (Measurement & { checked: boolean })[];
   /** The last value of each name that it emitted with one, once it has ended. */
   values: Record<string, string>;
 }
@@ -158,7 +160,7 @@ export function attemptStatus(row: Try): AttemptStatus {
     endedAt: iso(endedAt),
     holds: holds ?? [],
     hosts: hostsOf(row),
-    metrics: result?.metrics ?? [],
+    metrics: result?.metrics?.map((metric) => ({ ...metric, checked: isChecked(metric) })) ?? [],
     values: Object.fromEntries(result?.values ?? []),
   };
 }

@@ -25,6 +25,7 @@ export function describeTroubles(state: State, now: number): Told[] {
     const texts = {
       listing: `${title} has not answered for ${lasting}, so the news of its jobs is ${age(heardAt ?? since, now)} old`,
       submit: `submitting has been held up for ${lasting}`,
+      nodes: `${title} has not listed its nodes for ${lasting}`,
       kill: `cancelling has been failing for ${lasting}`,
       agent: `starting an agent has been failing for ${lasting}`,
       files: `${about ? files[about[0]] : "the run's files"} have been unusable for ${lasting}`,

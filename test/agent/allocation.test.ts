@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { findAllocation } from "../../src/agent/allocation/allocation.ts";
-import { expandHostList } from "../../src/agent/allocation/host-list.ts";
 import { hardwareOf, UNKNOWN_MACHINE } from "../../src/agent/node/hardware.ts";
+import { expandHostList } from "../../src/model/host-list.ts";
 import { siteOf } from "./orders.ts";
 
 async function find(env, { file = "", replies = {}, site = {} } = {}) {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { lastMatch } from "../../src/jobs/search/last-match.ts";
 import { linearMatcher } from "../../src/jobs/search/linear.ts";
+import { lastMatch } from "../../src/jobs/search/matches.ts";
 
 const ATOMS =
   String.raw`a b 1 . \. \s \S \d \w \W [ab] [^a] [\d.] [^] [] [\b] [\]a] \r \x61 \u2588 █ \x20 { } ] \- \/`.split(" ");

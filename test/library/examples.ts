@@ -14,6 +14,8 @@ export function examples(test, site: string[]) {
     test.concurrent(name, { timeout: 600_000 }, async ({ empty: flow, expect }) => {
       copy(flow, name.split(":")[0]);
       await check(flow, expect);
+      // Only some of its tasks are asked for.
+      if (name.startsWith("benchmarks")) return;
       const status = await flow.status();
       expect(status.state).toBe("succeeded");
       expect(status.tasks.filter(({ attempts }) => attempts.length > 1)).toEqual([]);
@@ -56,16 +58,41 @@ export function examples(test, site: string[]) {
     expect(errors[1]).toBeLessThan(0.1);
   });
 
-  example("benchmarks: each build is checked at each size, and reported as JUnit", async (flow, expect) => {
-    flow.shim("cc");
-    const { stdout } = await flow.exits(0, RUN);
-    expect(flow.calls("cc")).toHaveLength(2);
-    expect(stdout.match(/ iterations .* pass$/gm)).toHaveLength(6);
-    expect(stdout).toMatch(new RegExp(`speed +\\d+ Mflop/s +${site.length > 0 ? 3000 : 2000} `));
-    expect(flow.read("out/O2/solve.64.log")).toMatch(/^converged after/);
-    await flow.exits(0, "export --format junit -o results.xml");
-    expect(flow.read("results.xml").match(/<testcase /g)).toHaveLength(8);
-    expect(flow.read("results.xml")).not.toContain("<failure");
+  example("sweep: the best of 24 settings is run again", async (flow, expect) => {
+    await flow.exits(0, RUN);
+    const rows = JSON.parse((await flow.exits(0, "results --sort loss --json")).stdout);
+    const [final, best] = rows;
+    expect(rows.filter(({ name }) => name === "train")).toHaveLength(24);
+    expect([final.name, best.name, final.params]).toEqual(["final", "train", best.params]);
+    expect(final.metrics.loss).toBeLessThan(1e-12);
+    expect(flow.lines("flow.yaml").length).toBeLessThan(20);
+  });
+
+  example("benchmarks: a slowed benchmark fails against its history", async (flow, expect) => {
+    // With a clock of our own, the speeds do not depend on how busy this machine is.
+    flow.write("clock.h", "#include <time.h>\nstatic clock_t now;\n#define clock() (now += TICK)\n");
+    flow.shim("cc", `real -include '${flow.path("clock.h")}' -DTICK="$(cat '${flow.path("tick")}')" "$@"`);
+    flow.write("sizes.csv", "size,iterations\n64,119\n");
+    const night = (code, tick) => {
+      flow.write("tick", String(tick));
+      return flow.exits(code, ["run", "--fresh", "flow.yaml", "nightly", ...site]);
+    };
+    for (const tick of [1000, 1100, 900, 1000, 1050]) await night(0, tick);
+    const { stdout } = await night(1, 3000);
+    expect(stdout).toMatch(/solve\/O2\/64 +speed +2437 Mflop\/s +7311 +-66.7% +3655.5\.\. +[▅-█]{5}▁ +FAIL/);
+    expect(stdout).toContain("the reference is 7311, the median of its last 5 passes");
+    expect((await flow.exits(0, "results --history solve")).stdout).toMatch(
+      /solve\/O0\/64 +speed +6 +[▅-█]{5}▁ +7311 .* failed/,
+    );
+
+    const rows = JSON.parse((await flow.exits(0, "results scratch --json")).stdout);
+    expect(rows.map(({ hosts }) => hosts)).toEqual(rows.map(({ params }) => [params.node]));
+    expect(rows).toHaveLength(site.length > 0 ? 4 : 1);
+    expect(await flow.results()).toMatchObject({ "large/O2": "waiting", "solve/O2/64": "failed: check" });
+    const { stdout: junit } = await flow.exits(0, "export --format junit");
+    expect(junit.match(/<failure /g)).toHaveLength(2);
+    expect(junit).toMatch(/name="gpus[^>]*>[^"]*(<property .*\s*)*[^"]*<skipped message="skipped: on purpose/);
+    expect(sitesUsed(await flow.status())).toEqual([site[1] ?? "local"]);
   });
 
   example("adaptive: a driver that is killed repeats nothing", async (flow, expect) => {

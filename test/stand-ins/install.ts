@@ -4,8 +4,8 @@ import { afterAll } from "vitest";
 import { quote } from "../../src/model/text.ts";
 
 const COMMANDS = {
-  lsf: ["bsub", "bjobs", "bhist", "bkill", "brequeue", "bresume", "overrun"],
-  pbs: ["qsub", "qselect", "qstat", "qdel", "qrerun", "qrls", "overrun"],
+  lsf: ["bsub", "bjobs", "bhist", "bkill", "brequeue", "bresume", "bparams", "bqueues", "bhosts", "overrun"],
+  pbs: ["qsub", "qselect", "qstat", "qdel", "qrerun", "qrls", "pbsnodes", "overrun"],
 };
 
 /**

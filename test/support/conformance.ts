@@ -92,6 +92,18 @@ const CASES = {
   },
 
   // To some schedulers 99 and 100 are requests, and 137 looks like a signal.
+  async "every node"({ on, expect }) {
+    const run = "held=$(head -c 50000000 /dev/zero | tr '\\0' x); sleep 1; mark \"$node\"";
+    const flow = await on({ check: { each: { node: { nodes: "*" } }, host: "${node}", run } });
+    await flow.exits(0, RUN);
+    const rows = JSON.parse((await flow.exits(0, "results --json")).stdout);
+    expect(flow.marks()).toEqual(rows.map(({ params }) => params.node));
+    for (const row of rows) {
+      expect(row).toMatchObject({ hosts: [expect.any(String)], cpuSeconds: expect.any(Number) });
+      expect(row.peakBytes).toBeGreaterThan(50_000_000);
+    }
+  },
+
   async "exit code"({ on, expect }) {
     const codes = [3, 99, 100, 137];
     const flow = await on({ job: { each: { code: codes }, run: 'mark; exit "$code"' } });

@@ -1,10 +1,10 @@
 import { isOfScheduler, PER_JOB_VARIABLES } from "../../model/environment.ts";
 import { messageOf } from "../../model/errors.ts";
+import { expandCounts, expandHostList } from "../../model/host-list.ts";
 import type { LauncherName, SchedulerName, Site } from "../../model/plan.ts";
 import { DAY, MEBIBYTE, MINUTE, SECOND } from "../../model/units.ts";
 import type { Environment } from "../../model/world.ts";
 import type { Grant } from "../node/hardware.ts";
-import { expandCounts, expandHostList } from "./host-list.ts";
 import type { Reach } from "./reach.ts";
 import { gpusByHost } from "./slurm-gpus.ts";
 

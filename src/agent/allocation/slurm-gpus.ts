@@ -1,4 +1,4 @@
-import { expandHostList } from "./host-list.ts";
+import { expandHostList } from "../../model/host-list.ts";
 
 /** The GPUs in `gpu:a100:2(IDX:0-1),gpu:v100:1(IDX:3),nvme:10`. Some releases give only the indices. */
 function countGpus(gres: string): number {

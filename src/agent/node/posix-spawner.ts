@@ -61,6 +61,7 @@ class PosixSpawner implements Spawner {
   private readonly devNull = openSync("/dev/null", "r");
   private readonly sharedEnvs = new WeakMap<readonly string[], Strings>();
   private readonly children = new Map<number, (exit: Exit) => void>();
+  private ownKilobytes = 0;
   private text = Buffer.alloc(1 << 16);
   /** `argv` and then `envp`. */
   private table = new BigUint64Array(1024);
@@ -168,6 +169,12 @@ class PosixSpawner implements Spawner {
     for (const tell of ended) tell();
   }
 
+  /** Our own peak only grows, so it is asked for again only when it might matter. The kernel's counts are not exact. */
+  private isOwnSize(kilobytes: number): boolean {
+    if (kilobytes > this.ownKilobytes) this.ownKilobytes = 1.05 * process.resourceUsage().maxRSS;
+    return kilobytes <= this.ownKilobytes;
+  }
+
   private collect(pid: number, ended: (() => void)[]): boolean {
     if (this.libc.wait4(pid, this.numbers, WNOHANG, this.usage) !== pid) return false;
     const status = this.numbers[0] ?? 0;
@@ -177,7 +184,7 @@ class PosixSpawner implements Spawner {
     const exit: Exit = {
       code: number === 0 ? (status >> 8) & 0xff : null,
       signal: number === 0 ? null : (SIGNAL_NAMES.get(number) ?? String(number)),
-      usage: { cpuMs, peakBytes: field(4) * 1024 },
+      usage: { cpuMs, peakBytes: field(4) * 1024, ...(this.isOwnSize(field(4)) && { isCeiling: true }) },
     };
     const exited = this.children.get(pid);
     this.children.delete(pid);

@@ -1,4 +1,4 @@
-import type { Usage } from "../../model/messages.ts";
+import type { Usage } from "../../model/usage.ts";
 
 export interface SpawnRequest {
   /** A path; no search is made. */

@@ -14,6 +14,7 @@ import { type Changes, TaskEnvironments } from "./environment.ts";
 import type { Hardware } from "./hardware.ts";
 import { LaunchFolders } from "./launch-folders.ts";
 import type { Assignment, Briefing } from "./protocol.ts";
+import { RankNotes } from "./rank-notes.ts";
 import type { Prepared, SetupPlace } from "./site-setup.ts";
 import type { Exit, Pipe, Spawner, SpawnRequest } from "./spawner.ts";
 
@@ -44,6 +45,7 @@ export interface Started {
 /** Turns an assignment into a process. */
 export class Starter {
   readonly launchFolders: LaunchFolders;
+  readonly rankNotes: RankNotes;
   private readonly environments: TaskEnvironments;
   private readonly limits: string;
   /** The last text that was parsed: the instances of a task come in a row. */
@@ -56,11 +58,9 @@ export class Starter {
     private readonly place: SetupPlace,
     prepared: Prepared,
   ) {
-    this.launchFolders = new LaunchFolders(
-      new Layout(briefing.runDir).agent(briefing.settings.id).dir,
-      briefing.node,
-      place.scratch,
-    );
+    const folder = new Layout(briefing.runDir).agent(briefing.settings.id);
+    this.launchFolders = new LaunchFolders(folder.dir, briefing.node, place.scratch);
+    this.rankNotes = new RankNotes(folder);
     this.environments = new TaskEnvironments(prepared.env, briefing, hardware.launch);
     this.limits = prepared.limits;
   }
@@ -110,6 +110,7 @@ export class Starter {
       // Where the whole script runs on its only slot, `$LAUNCH` has nothing to add.
       const inPlace = { ...launch, launcher: null, scheduler: "local" as const };
       changes.set("LAUNCH", this.launchFolders.provide(member.attempt, isWhole ? inPlace : { ...launch, container }));
+      if (!isWhole || isAfar || work.script) changes.set("DROVER_USAGE", this.rankNotes.expect(member.attempt));
       const share = this.enterShare(assignment, launch.share, changes);
       if (!isWhole) return share;
       return [

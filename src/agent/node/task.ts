@@ -223,7 +223,8 @@ export class Task {
     const wasStopped = this.state === "stopped";
     this.state = "over";
     shop.starter.launchFolders.release(attempt);
-    this.untold = { type: "ended", attempt, logTo: shop.log.end, ...ending };
+    const usage = shop.starter.rankNotes.take(attempt, ending.usage);
+    this.untold = { type: "ended", attempt, logTo: shop.log.end, ...ending, usage };
     if (this.captures.some((capture) => capture.tail !== null)) shop.log.whenWritten(() => this.tellEnd());
     else this.tellEnd();
     if (wasStopped) this.hurry();

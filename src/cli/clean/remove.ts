@@ -9,8 +9,6 @@ import type { RemoteHost } from "../../model/world.ts";
 import { isRun } from "../../runs/folders.ts";
 import { explain } from "../system-errors.ts";
 
-export const TRIALS = ".doctor";
-
 /** What drover itself puts into a run's folder, here or over SSH. */
 const OURS =
   /^(journal|lease|inbox|origin|environment|jobs|agents?|controller|hooks|remotes|snapshot|upstream|staged|streams|scripts|doctor|emits|chain|cleaned|cylc)(\.|$)|^\./;

@@ -5,12 +5,12 @@ import { localWorld } from "../../controller/local-world.ts";
 import type { World } from "../../controller/world.ts";
 import { isOpenChain } from "../../journal/chain.ts";
 import { Lease } from "../../journal/lease.ts";
-import { InputError, messageOf } from "../../model/errors.ts";
-import { Layout } from "../../model/layout.ts";
+import { InputError, messageOf, whyUnsaved } from "../../model/errors.ts";
+import { ARCHIVE, Layout, RUNS_FOLDER, TRIALS } from "../../model/layout.ts";
 import type { Remote, Site } from "../../model/plan.ts";
 import { some } from "../../model/words.ts";
 import type { ProcessId } from "../../model/world.ts";
-import { ARCHIVE, commandFor, isRun, RUNS_FOLDER, readerOf, runsIn, shortPath } from "../../runs/folders.ts";
+import { commandFor, isRun, keepResultsOf, readerOf, runsIn, shortPath } from "../../runs/folders.ts";
 import type { RunView } from "../../views/run.ts";
 import { nameOfJob } from "../../views/words.ts";
 import { cleanOldLogs } from "../clean/old-logs.ts";
@@ -23,13 +23,12 @@ import {
   removeRemnant,
   removeRemote,
   strangersAmong,
-  TRIALS,
 } from "../clean/remove.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { RunOptions } from "../find-run.ts";
 import { tellOfWait } from "../intervene.ts";
 import { explain } from "../system-errors.ts";
-import { say, toJson } from "../terminal.ts";
+import { say, toJson, warn } from "../terminal.ts";
 
 /** A folder, here or as `host:path`, and why it stays; null if it goes. */
 interface Fate {
@@ -145,6 +144,10 @@ async function cleanRun(world: World, layout: Layout, dryRun: boolean): Promise<
     // A controller may have come and gone since the first look.
     const late = reasonToKeep(layout, await reader.read());
     if (late !== null) return [{ dir, reason: late }];
+    // A full disk is a reason to clean, and must not stand in its way.
+    await keepResultsOf(layout).catch((error) =>
+      warn(`drover: the history may lack the results of ${shortPath(dir)}: ${whyUnsaved(error)}`),
+    );
     if (!(await lease.renew())) return [{ dir, reason: "another drover has taken it over" }];
     removeFolder(dir);
     fates.push({ dir, reason: null });

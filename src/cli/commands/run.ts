@@ -11,8 +11,8 @@ import { EXIT, exitCodeOf } from "../exit-codes.ts";
 import { shortPath } from "../find-run.ts";
 import { openSource } from "../find-workflow.ts";
 import { tellOfWait } from "../intervene.ts";
+import { sayMetrics } from "../metrics.ts";
 import { Progress } from "../progress.ts";
-import { sayResults } from "../results.ts";
 import { obeySignals } from "../signals.ts";
 import { sayStale } from "../stale.ts";
 import { sayEnd, warnOfSurvivors } from "../summary.ts";
@@ -94,11 +94,13 @@ async function control(
   };
   const endQuestion = obeySignals({ cancel, stop: () => controller.stop() }, progress, flags.cancelOnExit ?? false);
 
-  const { why, unsaved } = await controller.run().finally(() => {
+  const { why, unsaved, unkept } = await controller.run().finally(() => {
     endQuestion();
     progress.end();
   });
   if (unsaved !== null) warn(`drover: the last events could not be saved: ${unsaved}`);
+  if (unkept !== undefined)
+    warn(`drover: the results could not be added to the history, which --fresh will try again: ${unkept}`);
   if (why === "displaced") {
     warn("drover: another drover has taken this run over, or its folder has gone; this one has stopped");
     return EXIT.unfinished;
@@ -108,7 +110,7 @@ async function control(
     return EXIT.unconfirmed;
   }
   if (wasDone && !resumed && state.targetsEnd === null) {
-    if (start.findings?.verdicts.length) await sayResults(layout, state);
+    if (start.findings?.verdicts.length) await sayMetrics(layout, state);
     say(`Nothing ran: ${state.plan.name} has already succeeded. --fresh runs it anew.`);
     sayStale(layout, state);
   } else await sayEnd(layout, state, performance.now() - began);

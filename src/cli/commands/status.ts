@@ -6,27 +6,20 @@ import { age } from "../../views/words.ts";
 import { EXIT } from "../exit-codes.ts";
 import { findRun, type RunOptions, viewOf } from "../find-run.ts";
 import { sayStale } from "../stale.ts";
-import { paint, paintCounts, paintState, pour, say, sayTable, toJson } from "../terminal.ts";
+import { jsonList, paint, paintCounts, paintState, pourAll, say, sayTable, toJson } from "../terminal.ts";
 
 const TASKS_SHOWN = 40;
 
-async function pourJson(view: RunView): Promise<void> {
-  let text = `${toJson(runStatus(view)).slice(0, -1)},"tasks":[`;
-  let separator = "";
-  for await (const task of statusesOf(view, [])) {
-    text += separator + toJson(task);
-    separator = ",\n";
-    if (text.length < 1 << 16) continue;
-    await pour(text);
-    text = "";
-  }
-  await pour(`${text}]}\n`);
+async function* jsonOf(view: RunView): AsyncGenerator<string> {
+  yield `${toJson(runStatus(view)).slice(0, -1)},"tasks":`;
+  yield* jsonList(statusesOf(view, []));
+  yield "}\n";
 }
 
 export async function status({ dir, json }: RunOptions): Promise<number> {
   const layout = findRun(dir);
   if (json) {
-    await pourJson(await viewOf(layout));
+    await pourAll(jsonOf(await viewOf(layout)));
     return EXIT.done;
   }
   const view = await viewOf(layout);

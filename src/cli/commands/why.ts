@@ -16,10 +16,11 @@ import { commandFor, findRun, logsOf, type RunOptions, viewOf } from "../find-ru
 import { sayLastLines } from "../summary.ts";
 import { clockTime, type Piece, paint, paintCounts, paintState, say, sayTable, toJson } from "../terminal.ts";
 
-function attemptRow({ site, job, queuedAt, startedAt, endedAt, result }: Try, at: number): string[] {
+function attemptRow({ site, job, hosts, queuedAt, startedAt, endedAt, result }: Try, at: number): string[] {
+  const where = job ? `${site}, job ${job}${hosts ? ` on ${some(hosts)}` : ""}` : site;
   const ran = startedAt !== null && endedAt !== null ? formatDuration(endedAt - startedAt) : "";
   const how = result ? describeResult(result) : startedAt === null ? "has not started" : "is running";
-  return [`attempt ${at + 1}`, job ? `${site}, job ${job}` : site, clockTime(startedAt ?? queuedAt), ran, how];
+  return [`attempt ${at + 1}`, where, clockTime(startedAt ?? queuedAt), ran, how];
 }
 
 const LINES_OF_COMMAND = 5;
@@ -80,7 +81,7 @@ export async function why(written: string, { dir, json }: RunOptions): Promise<n
   ]);
   sayTable(tries.map(attemptRow));
   const last = tries.findLast(({ result }) => result !== null);
-  if (chain[0] && last && last.result?.outcome !== "success") {
+  if (chain[0] && last && last.result?.outcome !== "success" && last.result?.outcome !== "skipped") {
     sayWhere(layout, view, chain[0].id, last);
     await sayLastLines(logsOf(layout, view.state), last);
   }

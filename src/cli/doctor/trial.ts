@@ -6,20 +6,18 @@ import type { World } from "../../controller/world.ts";
 import { InputError } from "../../model/errors.ts";
 import type { Event } from "../../model/events.ts";
 import type { JobId } from "../../model/ids.ts";
-import { Layout } from "../../model/layout.ts";
+import { Layout, RUNS_FOLDER, TRIALS } from "../../model/layout.ts";
 import type { Plan, Site } from "../../model/plan.ts";
 import { quote } from "../../model/text.ts";
 import { MINUTE, SECOND } from "../../model/units.ts";
 import { describeResult, flatten } from "../../model/words.ts";
 import { Source } from "../../runs/choose-plan.ts";
 import { inboxMessageOf } from "../../runs/client.ts";
-import { RUNS_FOLDER } from "../../runs/folders.ts";
 import { type Prepared, prepareRun } from "../../runs/prepare-run.ts";
 import type { State } from "../../views/run.ts";
 import { describeJob } from "../../views/waits.ts";
 import { planAdditions } from "../../workflow/load.ts";
 import { distinctRequests } from "../../workflow/tasks/requests.ts";
-import { TRIALS } from "../clean/remove.ts";
 import { loadOptions } from "../init/detect.ts";
 
 /** Short enough for most queues. A job whose doctor was killed ends by itself after this. */

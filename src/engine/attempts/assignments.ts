@@ -1,10 +1,13 @@
 import type { AssignedAttempt, Assignment, Checklist, FilledFiles, Upstream } from "../../model/assignment.ts";
+import type { CheckText } from "../../model/checks.ts";
+import { FROM_HISTORY, fillPattern, fillText } from "../../model/checks.ts";
 import type { Batch } from "../../model/events.ts";
 import { globsOf } from "../../model/globs.ts";
 import type { AttemptId, InstanceId } from "../../model/ids.ts";
-import type { Pairs, Site, TaskFiles } from "../../model/plan.ts";
+import type { Pairs, Site, Task, TaskFiles } from "../../model/plan.ts";
 import { lookupIn } from "../../model/request.ts";
 import { fill, fillKnown, type Lookup } from "../../model/template.ts";
+import { someVariant } from "../../model/variants.ts";
 import { edgesOf } from "../graph/edge.ts";
 import type { Graph, Place } from "../graph/graph.ts";
 import type { Instances } from "../graph/instances.ts";
@@ -38,8 +41,13 @@ function mayBeTolerated(instances: Instances): boolean {
   return false;
 }
 
-/** Only a task that may start although some of its predecessors failed is told which did. */
+export function asksForUpstream(task: Task): boolean {
+  return task.upstream === true || someVariant(task, ({ run, setup }) => `${run}${setup}`.includes("DROVER_UPSTREAM"));
+}
+
+/** A task that may start although some of its predecessors failed is told which did, without asking. */
 function isToldOfUpstream(instances: Instances): boolean {
+  if (asksForUpstream(instances.task)) return true;
   return edgesOf(instances.gate).some(
     (edge) =>
       edge.dependency.milestone === "finish" || edge.dependency.any || (edge.gathers && mayBeTolerated(edge.from)),
@@ -60,18 +68,18 @@ function upstreamOf(place: Place): Upstream[] {
   return list;
 }
 
+export function upstreamEntryOf({ instances, index }: Place): Upstream {
+  const { space, task } = instances;
+  const params = Object.fromEntries(space.params(index));
+  return { id: space.id(index), name: task.name, params, state: stateOf(instances.status(index)) };
+}
+
 function listUpstream({ instances, index }: Place): Upstream[] {
   const all = new Map<string, Upstream>();
   for (const edge of edgesOf(instances.gate)) {
-    const { from } = edge;
     for (const member of edge.members(edge.groupFor(index))) {
-      const id = from.space.id(member);
-      all.set(id, {
-        id,
-        name: from.task.name,
-        params: Object.fromEntries(from.space.params(member)),
-        state: stateOf(from.status(member)),
-      });
+      const entry = upstreamEntryOf({ instances: edge.from, index: member });
+      all.set(entry.id, entry);
     }
   }
   return [...all.values()];
@@ -138,7 +146,7 @@ export function assignmentOf(
     ),
   );
   const task = instances.task.when ? instances.taskAt(instances.space.indexOf(ids[0] ?? "")) : instances.task;
-  const { name, run, setup, checkpoint, batchScript, emits } = task;
+  const { name, run, setup, checkpoint, batchScript, emits, expect } = task;
   return {
     task: name,
     run,
@@ -151,26 +159,33 @@ export function assignmentOf(
     attempts,
     searched: searchedStreams(task),
     ...(emits && { emits: true }),
+    ...(expect?.exit && { goodExits: expect.exit }),
   };
 }
 
-/** What is left to do here once an attempt has exited 0; null if nothing is. */
+/** What is left to do here once an attempt has exited well; null if nothing is. */
 export function checklistOf(place: Place, site: Site): Checklist | null {
   const { expect, metrics = [], files } = place.instances.taskAt(place.index);
   const hasSources = files !== undefined && files.inputs.length + files.stage.length > 0;
   const hasGlobs = files?.outputs.some((output) => globsOf(output, () => "") !== null);
   if (!expect && metrics.length === 0 && !hasSources && !hasGlobs && !(files && site.ssh)) return null;
   const lookup = place.instances.lookup(place.index);
+  const filled = (patterns: CheckText[] = []): string[] => patterns.map((pattern) => fillPattern(pattern, lookup));
   return {
     ...pathsOf(place),
-    expect: expect ?? { stdout: [], stderr: [], not: [] },
-    metrics: metrics.map(({ references, file, ...metric }) => {
+    expect: { ...expect, stdout: filled(expect?.stdout), stderr: filled(expect?.stderr), not: filled(expect?.not) },
+    metrics: metrics.map(({ references, file, match, unit, ...metric }) => {
       const written = (references.find(([name]) => name === site.name) ??
         references.find(([name]) => name === "*"))?.[1];
+      const reference = written === undefined ? null : fill(written, lookup);
       return {
         ...metric,
+        match: fillPattern(match, lookup),
+        unit: unit && fillText(unit, lookup),
         file: file && fill(file, lookup),
-        reference: written === undefined ? null : Number(fill(written, lookup)),
+        ...(reference === FROM_HISTORY
+          ? { reference: null, history: [] }
+          : { reference: reference === null ? null : Number(reference) }),
       };
     }),
   };

@@ -28,19 +28,20 @@ export function tendChecks(step: Step): void {
   for (const attempt of state.checking) {
     const { id, place, site, stage, start, ending } = attempt;
     if (stage.kind !== "checking" || checksUnderWay(step).has(id) || awaitsEmits(step, attempt)) continue;
-    const { failure, detail } = stage.exit;
+    const { failure, detail, exitCode = 0 } = stage.exit;
     if (failure) {
       settle(step, attempt, failure, stage.exit);
       continue;
     }
     const checklist = place && !attempt.outdated && checklistOf(place, site);
-    if (!checklist) settle(step, attempt, { outcome: "success", exitCode: 0, detail }, stage.exit);
+    if (!checklist) settle(step, attempt, { outcome: "success", exitCode, detail }, stage.exit);
     // A cancel does not wait for a host that is away.
     else if (ending && siteWatch(step, site.name).checkFailures > 0) settle(step, attempt, ending, stage.exit);
     else if (checksUnderWay(step).size >= CHECKS_AT_ONCE) return;
     else if (step.reached(siteWatch(step, site.name).checkAfter)) {
       checksUnderWay(step).add(id);
-      step.act({ type: "check", attempt: id, site, log: start?.log ?? null, checklist, workflowDir: state.plan.dir });
+      const [log, workflowDir] = [start?.log ?? null, state.plan.dir];
+      step.act({ type: "check", attempt: id, instance: attempt.instance, exitCode, site, log, checklist, workflowDir });
     }
   }
 }

@@ -1,5 +1,7 @@
+import { describeBadExit, isGoodExit } from "../../model/checks.ts";
 import type { Event, Next } from "../../model/events.ts";
-import type { RetryCause } from "../../model/plan.ts";
+import type { RetryCause, Task } from "../../model/plan.ts";
+import type { Usage } from "../../model/usage.ts";
 import { CHECK_FAILED, type Outcome, type Result } from "../../model/work.ts";
 import type { Step } from "../core/step.ts";
 import type { Place } from "../graph/graph.ts";
@@ -24,6 +26,7 @@ function nextAfter(state: State, { place, outdated, ending }: Attempt, result: R
   const cancelled = state.cancelling !== null || (ending?.outcome === "cancelled" && !outdated);
   if (outdated) return cancelled ? "cancelled" : "restart";
   if (result.outcome === "success") return "succeeded";
+  if (result.outcome === "skipped") return "skipped";
   // A cancel that we did not ask for is a failure.
   if (result.outcome === "cancelled") return cancelled ? "cancelled" : "failed";
   const unlessCancelled = (next: Next): Next => (cancelled ? "cancelled" : ending ? "failed" : next);
@@ -38,7 +41,9 @@ function nextAfter(state: State, { place, outdated, ending }: Attempt, result: R
 type Extras = Pick<Event & { type: "settled" }, "at" | "logTo" | "usage" | "fingerprint" | "matches">;
 
 /** Takes the result of an attempt whose processes are gone. A success may have its checks still to pass. */
-export function finish(step: Step, attempt: Attempt, exited: Result, extras: Extras = {}): void {
+export function finish(step: Step, attempt: Attempt, exited: Result, measured: Extras = {}): void {
+  const extras =
+    measured.usage && !isWholeUsage(attempt, measured.usage) ? { ...measured, usage: undefined } : measured;
   const { detail } = exited;
   const { id, place, outdated, site } = attempt;
   const plain: Result = detail?.startsWith(CHECK_FAILED)
@@ -48,12 +53,38 @@ export function finish(step: Step, attempt: Attempt, exited: Result, extras: Ext
     settle(step, attempt, plain, extras);
     return;
   }
-  const result = place.instances.task.service ? afterService(attempt, plain) : plain;
+  const meant = byExitCode(place.instances.taskAt(place.index), plain);
+  const result = place.instances.task.service ? afterService(attempt, meant) : meant;
   if (result.outcome === "success" && (emits(attempt) || checklistOf(place, site)))
-    step.emit({ type: "checking", attempt: id, ...extras, detail: result.detail });
+    step.emit({
+      type: "checking",
+      attempt: id,
+      ...extras,
+      detail: result.detail,
+      exitCode: result.exitCode || undefined,
+    });
   else if (emits(attempt) && !["cancelled", "rejected"].includes(result.outcome))
     step.emit({ type: "checking", attempt: id, ...extras, failure: result });
   else settle(step, attempt, afterUntil(step, place, result), extras);
+}
+
+/** What `expect` makes of an exit. With a `detail`, the code is drover's own, as after a `setup` that failed. */
+function byExitCode({ expect }: Task, result: Result): Result {
+  const { outcome, exitCode, detail } = result;
+  const isOwn = outcome === "success" || (outcome === "exit" && detail === undefined);
+  if (expect === undefined || exitCode === undefined || !isOwn) return result;
+  if (exitCode === expect.skip) return { outcome: "skipped", exitCode };
+  if (isGoodExit(expect, exitCode)) return { ...result, outcome: "success" };
+  return exitCode === 0 ? { outcome: "check", exitCode, detail: describeBadExit(expect, exitCode) } : result;
+}
+
+const LAUNCHERS = /\b(srun|jsrun|aprun|blaunch|mpirun|mpiexec|flux (run|submit))\b/;
+
+/** False if some of its work was done by processes that nothing measured: a launcher's ranks, or a daemon's container. */
+function isWholeUsage({ place, request, site }: Attempt, usage: Usage): boolean {
+  const { run = "", container = null } = place?.instances.taskAt(place.index) ?? {};
+  if (container !== null && /docker|podman/.test(site.containerRuntime)) return false;
+  return usage.rankBytes !== undefined || (request.resources.ranks === 1 && !LAUNCHERS.test(run));
 }
 
 /** A service succeeds by lasting until we end it. */

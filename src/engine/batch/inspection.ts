@@ -166,6 +166,7 @@ function conclude(
     endedAt,
     starts: starts.slice(0, start),
     host: record.host ?? undefined,
+    hosts: record.hosts,
     ...(jumps.some(Boolean) && { jumps }),
   });
   // A duplicate that is still queued is a stray from now on, and the next listing must look for it.
@@ -176,6 +177,6 @@ function conclude(
   if (job.kind === "pilot") pilotEnded(step, job, result, stderr);
   // After damage to the journal, a job can outlast its attempt.
   else if (step.state.attempts.get(job.attempt.id) !== job.attempt || job.attempt.stage.kind !== "job") return;
-  else if (result) finish(step, job.attempt, result, { at: endedAt });
+  else if (result) finish(step, job.attempt, result, { at: endedAt, usage: record.usage });
   else step.emit({ type: "withdrawn", attempts: [job.attempt.id] });
 }

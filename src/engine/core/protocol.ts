@@ -6,15 +6,25 @@ import type { AgentId, AttemptId, InstanceId, JobId, Token } from "../../model/i
 import type { AgentSettings, Order, Report } from "../../model/messages.ts";
 import type { Axis, Site } from "../../model/plan.ts";
 import type { Evidence, Sealing } from "../../model/records.ts";
-import type { Cluster, Listing, Sighting, SubmitReply } from "../../model/sightings.ts";
+import type { Cluster, Listing, NodeListing, NodeQuery, Sighting, SubmitReply } from "../../model/sightings.ts";
 import type { Examined, FileFaults } from "../../model/work.ts";
 
 /** What the engine wants done. Each is answered by the observation of the same type, where there is one. */
 export type Action =
   /** `assignment` is null for a pilot. */
   | { type: "submit"; intent: Submitting; assignment: Assignment | null }
-  | { type: "read-axes"; task: string; axes: Axis[]; dir: string }
-  | { type: "check"; attempt: AttemptId; site: Site; log: LogSource | null; checklist: Checklist; workflowDir: string }
+  | { type: "read-axes"; task: string; axes: Axis[]; dir: string; nodes: NodeQuery | null }
+  | { type: "list-nodes"; key: string; query: NodeQuery }
+  | {
+      type: "check";
+      attempt: AttemptId;
+      instance: InstanceId;
+      exitCode: number;
+      site: Site;
+      log: LogSource | null;
+      checklist: Checklist;
+      workflowDir: string;
+    }
   /** One call of a `wait_for`, on the site's login host. */
   | { type: "poll"; instance: InstanceId; site: Site; assignment: Assignment; timeoutMs: number }
   | { type: "read-emits"; site: Site; attempts: { attempt: AttemptId; from: EmitsCursor; isOver: boolean }[] }
@@ -90,7 +100,9 @@ export type Observation =
   /** `unprepared`: an SSH host answered, but what the work needs could not be put there. */
   | { type: "order"; agent: AgentId; failure: string | null; unprepared: boolean; faults: FileFaults }
   | { type: "read-agent"; agent: AgentId; news: AgentNews | null; failure: string | null }
-  | { type: "read-axes"; task: string; asked: Axis[]; axes: Axis[] | null; failure: string | null }
+  /** With `silentSite`, its scheduler gave no answer, which is no news of its nodes. */
+  | { type: "read-axes"; task: string; asked: Axis[]; axes: Axis[] | null; failure: string | null; silentSite?: Site }
+  | { type: "list-nodes"; key: string; listing: NodeListing }
   /** If `checked` is null the check could not be made, and `failure` says why; `unreadable` if the output lacks its end. */
   | {
       type: "check";
@@ -113,7 +125,7 @@ export type Observation =
 export function hasEffect(action: Action): boolean {
   if (action.type === "inspect") return action.jobs.some((job) => job.seal);
   if (action.type === "read-agent") return action.revoke !== false;
-  return !["list", "scan", "read-axes", "check", "refresh", "poll", "read-emits"].includes(action.type);
+  return !["list", "scan", "read-axes", "list-nodes", "check", "refresh", "poll", "read-emits"].includes(action.type);
 }
 
 /** Whether an action only ends work, and so is still right when nothing can be saved. */

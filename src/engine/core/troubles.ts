@@ -1,4 +1,5 @@
 import type { Trouble } from "../../model/events.ts";
+import { Status } from "../graph/status.ts";
 import { type State, troubleKey } from "../state/state.ts";
 import type { Step } from "./step.ts";
 
@@ -15,6 +16,7 @@ export function dropTrouble(step: Step, { site, kind, about }: Omit<Trouble, "me
 
 function stillMatters({ agents, attempts, submissions, graph }: State, { site, kind, about }: Trouble): boolean {
   if (kind === "agent") return Boolean(graph.lanes.get(site)?.size);
+  if (kind === "nodes") return graph.count(Status.Unread) + graph.extents.early.length > 0;
   if (kind !== "files") return true;
   if (about?.[0] === "check" || about?.[0] === "emits") return attempts.has(about[1]);
   return about?.[0] === "records" ? submissions.has(about[1]) : about !== undefined && agents.has(about[1]);

@@ -1,10 +1,11 @@
 import { formatCondition } from "../../model/conditions.ts";
+import { nodeQueryOf } from "../../model/nodes.ts";
 import { NO_GROUP } from "../../model/pairing.ts";
 import type { Axis, Task } from "../../model/plan.ts";
 import { type Filling, isOpen, isRereading, withEarlierValues } from "../../model/space.ts";
 import { refuseInstances } from "../attempts/ending.ts";
 import { READ_AGAIN_MS } from "../core/limits.ts";
-import { remembered } from "../core/memory.ts";
+import { LONG_AGO, remembered } from "../core/memory.ts";
 import type { Observation } from "../core/protocol.ts";
 import type { Step } from "../core/step.ts";
 import { type Edge, edgesOf, type Gate, truthOf } from "../graph/edge.ts";
@@ -20,6 +21,8 @@ class GrowthWatch {
   readonly reading = new Map<string, { filling: Filling; results: number }>();
   /** On our own clock, when a triggered task that has no file yet looks again. */
   readonly readAgainAt = new Map<string, number>();
+  /** When a scheduler that has not listed its nodes is asked again. */
+  asksAgainAt = LONG_AGO;
   /** The graph that was last searched for missing targets, and how many tasks it had. */
   checked: { graph: Graph | null; tasks: number } = { graph: null, tasks: 0 };
 }
@@ -96,16 +99,27 @@ function readAxes(step: Step, instances: Instances): void {
   const { name, each } = instances.task;
   if (reading.has(name) || !step.reached(readAgainAt.get(name) ?? step.now.monotonic)) return;
   reading.set(name, { filling: fillingOf(instances), results: step.state.results });
-  step.act({ type: "read-axes", task: name, axes: each, dir: step.state.plan.dir });
+  const { plan } = step.state;
+  step.act({ type: "read-axes", task: name, axes: each, dir: plan.dir, nodes: nodeQueryOf(plan, instances.task) });
 }
 
-export function onAxesRead(step: Step, { task, asked, axes, failure }: Observation & { type: "read-axes" }): void {
+export function onAxesRead(
+  step: Step,
+  { task, asked, axes, failure, silentSite }: Observation & { type: "read-axes" },
+): void {
   const { reading, readAgainAt } = growthWatch(step);
   const { filling = "done", results = 0 } = reading.get(task) ?? {};
   reading.delete(task);
   const instances = step.state.graph.byTask.get(task);
   if (!instances || (instances.filling === null && instances.status(0) !== Status.Unread)) return;
   if (JSON.stringify(instances.task.each) !== JSON.stringify(asked)) return;
+  const { site } = nodeQueryOf(step.state.plan, instances.task) ?? {};
+  if (site) step.note(site.name, "nodes", silentSite ? failure : null);
+  if (silentSite) {
+    growthWatch(step).asksAgainAt = step.now.monotonic + silentSite.pollMs;
+    readAgainAt.set(task, growthWatch(step).asksAgainAt);
+    return;
+  }
   const wasTriggered = instances.filling !== null || instances.has(0, Flag.Forced);
   if (isRereading(instances.filling)) onReread(step, instances, axes, results);
   else if (axes) step.emit({ type: "extended", read: [task, axes], ...(wasTriggered && { early: [task, filling] }) });
@@ -126,7 +140,8 @@ export function awaitsFiles(step: Step): boolean {
 }
 
 export function isReading(step: Step): boolean {
-  return growthWatch(step).reading.size > 0;
+  const { reading, asksAgainAt } = growthWatch(step);
+  return reading.size > 0 || !step.reached(asksAgainAt);
 }
 
 /** Whether a task may yet get more instances: by another pass, another value of an open range, or more files. */

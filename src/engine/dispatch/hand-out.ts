@@ -1,3 +1,4 @@
+import { isSameHost } from "../../model/nodes.ts";
 import type { NodeShape, Site } from "../../model/plan.ts";
 import type { Resources } from "../../model/request.ts";
 import { formatDuration } from "../../model/units.ts";
@@ -55,6 +56,9 @@ export function misfitOn(step: Step, { agent, node, nodes }: Capacity, lane: Lan
   const kind = agent.pilot?.job.order.kind;
   const { checkpoint } = lane.task;
   if (node === null) return "its nodes are not known yet";
+  const here = agent.joined?.nodes[0]?.host;
+  if (request.host !== undefined && request.host !== "localhost" && !isSameHost(request.host, here ?? ""))
+    return `its host is ${request.host}, and this machine is ${here}`;
   const misfit = kind
     ? pilotMisfit(request, checkpoint, { ...kind, nodes }, node)
     : spreadOver(request.resources, node, nodes).misfit;

@@ -225,7 +225,9 @@ export function purposeOf(instances: Instances, index: number): number {
 
 /** Whatever its condition says. */
 export function isSkippedItself(instances: Instances, index: number): boolean {
-  return instances.has(index, Flag.Expired | Flag.Unneeded) || instances.taskAt(index).skip === true;
+  const { skip, expect } = instances.taskAt(index);
+  const byExitCode = expect?.skip === undefined ? 0 : Flag.SkippedItself;
+  return instances.has(index, Flag.Expired | Flag.Unneeded | byExitCode) || skip === true;
 }
 
 export function edgesOf(gate: Gate | null): Edge[] {

@@ -13,6 +13,7 @@ import { Flag, isSettled, Status } from "./status.ts";
 
 /** How many values of the past one graph is built for. */
 const VALUES_AT_ONCE = 16;
+const GRAPHS_KEPT = 256;
 
 /** An instance that has left the window. Its id is worked out only when it is asked for. */
 export interface Retiree {
@@ -188,6 +189,7 @@ export class AllInstances {
       const window = movedTo(extents.windows.find((each) => each[0] === name) ?? [name, from, to], from, to);
       const windows = [...extents.windows.filter((each) => each[0] !== name), window];
       graph = new Graph(plan, 0, { extents: { ...extents, windows }, byTask, holds });
+      if (this.graphs.size >= GRAPHS_KEPT) this.graphs.clear();
       this.graphs.set(key, graph);
     }
     return graph;

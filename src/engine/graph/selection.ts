@@ -2,6 +2,7 @@ import { respellDate } from "../../model/dates.ts";
 import type { Selection } from "../../model/events.ts";
 import { readable } from "../../model/ids.ts";
 import type { Task } from "../../model/plan.ts";
+import type { Space } from "../../model/space.ts";
 import type { Graph, Place } from "./graph.ts";
 import type { Instances } from "./instances.ts";
 import { Status } from "./status.ts";
@@ -54,7 +55,7 @@ function respelled(value: string): string {
 }
 
 /** A target as it bears on one task. The name of a family stands for that of each member. */
-export function targetFor(target: string, { name, families }: Task): string {
+export function targetFor(target: string, { name, families }: Pick<Task, "name" | "families">): string {
   const family = families?.find((each) => target.startsWith(each) && /^($|[/[])/.test(target.slice(each.length)));
   return family === undefined ? target : name + target.slice(family.length);
 }
@@ -62,7 +63,7 @@ export function targetFor(target: string, { name, families }: Task): string {
 /** Which instances of a task the target names: all, none, or those that pass a test. */
 export function matcher(
   written: string,
-  { task, space }: Pick<Instances, "task" | "space">,
+  { task, space }: { task: Pick<Task, "name" | "families">; space: Pick<Space, "id" | "params" | "indexOf"> },
 ): boolean | ((index: number) => boolean) {
   const target = targetFor(written, task);
   const wanted = pairsIn(target, task.name);

@@ -89,10 +89,13 @@ export const Flag = {
   /** A service that a client is ready for, or that none is left to need. */
   Called: 1 << 15,
   Unneeded: 1 << 16,
+  /** It has run, and exited with the code of its `expect.skip`. */
+  SkippedItself: 1 << 17,
 } as const;
 export const PURPOSE = Flag.OnPurpose | Flag.BeforeTurn | Flag.NoTurn;
 /** What an instance loses with a fresh start. */
-export const OF_ONE_START = Flag.Started | Flag.Expired | Flag.InTurn | Flag.Polled | Flag.Called | Flag.Unneeded;
+export const OF_ONE_START =
+  Flag.Started | Flag.Expired | Flag.InTurn | Flag.Polled | Flag.Called | Flag.Unneeded | Flag.SkippedItself;
 export const TOLERANCE = Flag.MaybeTolerated | Flag.Tolerated;
 
 export function countIn(counts: number[], statuses: Status[]): number {

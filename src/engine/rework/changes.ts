@@ -19,7 +19,8 @@ function inPresentTerms(old: Task, { run, batchScript }: Task): Task {
 function changedKey(old: Task, task: Task): string | undefined {
   const differ = (before: unknown, now: unknown): boolean => JSON.stringify(before) !== JSON.stringify(now);
   const files = (["stage", "inputs"] as const).find((key) => differ(old.files?.[key] ?? [], task.files?.[key] ?? []));
-  return DECIDES_RESULT.find((key) => differ(old[key], task[key])) ?? files ?? changedParameters(old, task);
+  const host = differ(old.fields.host, task.fields.host) ? "host" : undefined;
+  return DECIDES_RESULT.find((key) => differ(old[key], task[key])) ?? files ?? host ?? changedParameters(old, task);
 }
 
 /** An id holds values and no names, so under other names the same id is another instance. */

@@ -1,3 +1,4 @@
+import { nodesAxisOf } from "../../model/nodes.ts";
 import type { Axis, Plan, Task } from "../../model/plan.ts";
 import { ordinalOf } from "../../model/series.ts";
 import { decodeValue, type Extents, isOpen, isUnread, movedTo } from "../../model/space.ts";
@@ -15,7 +16,8 @@ export function extentsFor(state: State, plan: Plan): Extents {
     read: [],
     early: [],
   };
-  const sourcesOf = ({ each }: Task): string => JSON.stringify(each.filter(isUnread));
+  const sourcesOf = ({ each, fields }: Task): string =>
+    JSON.stringify([each.filter(isUnread), nodesAxisOf({ each }) && fields.site]);
   for (const task of plan.tasks) {
     const old = byTask.get(task.name);
     const axes = old && task.each.some(isUnread) && valuesFrom(old, task);
@@ -31,7 +33,9 @@ export function extentsFor(state: State, plan: Plan): Extents {
 function valuesFrom({ space }: Instances, { each }: Task): Axis[] | null {
   const axes = each.flatMap((axis) => {
     const isRead = (old: Axis): boolean =>
-      old.kind === "list" && old.name === Object(axis).name && (old.stems ?? false) === (axis.kind === "glob");
+      axis.kind === "table"
+        ? old.kind === "rows" && axis.names.every((name) => old.names.includes(name))
+        : old.kind === "list" && old.name === Object(axis).name && (old.stems ?? false) === (axis.kind === "glob");
     return isUnread(axis) ? space.axes.filter(isRead) : [axis];
   });
   return axes.length === each.length ? axes : null;

@@ -95,6 +95,7 @@ function discard(step: Step, places: Place[], { why, isEdit, isAsked }: Effect):
     return (
       hasWork(status) ||
       status === Status.Delayed ||
+      instances.has(index, Flag.SkippedItself) ||
       (isAsked && instances.has(index, Flag.Expired | Flag.InTurn)) ||
       mayHaveExpired ||
       (isOverruled && isEdit === true)

@@ -36,7 +36,14 @@ export function applyToAttempts(state: State, event: AttemptEvent, at: number): 
     if (attempt.start?.log.agent) attempt.start.log.to = event.logTo;
     attempt.stage = {
       kind: "checking",
-      exit: { at: event.at, logTo: event.logTo, usage: event.usage, detail: event.detail, failure: event.failure },
+      exit: {
+        at: event.at,
+        logTo: event.logTo,
+        usage: event.usage,
+        detail: event.detail,
+        exitCode: event.exitCode,
+        failure: event.failure,
+      },
     };
     state.checking.add(attempt);
   } else if (event.type === "emitted") {
@@ -116,7 +123,7 @@ function sendOut({ graph }: State, place: Place, at: number): void {
     place.instances.note(place.index, { fingerprint: undefined });
   if (notes) place.instances.note(place.index, notes);
   if (place.instances.task.service) graph.setEmitted(place, undefined, at);
-  graph.set(place, Status.Queued, at, notes ? Flag.Stale : 0, notes ? 0 : Flag.Stale);
+  graph.set(place, Status.Queued, at, notes ? Flag.Stale : 0, (notes ? 0 : Flag.Stale) | Flag.SkippedItself);
 }
 
 /** The instance stays taken until its old attempt is gone, so that two never run at once. */
@@ -247,6 +254,8 @@ function settle(state: State, event: Event & { type: "settled" }, at: number): v
   if ((attempt?.start?.nodeAt ?? 0) >= changedAt) graph.flag(place, 0, Flag.Stale, at);
   if (next === "succeeded") graph.set(place, Status.Succeeded, at, Flag.Started, Flag.Forced | Flag.Expired);
   else if (next === "failed") graph.fail(place, result, at);
+  else if (next === "skipped")
+    graph.set(place, Status.Blocked, at, Flag.Started | Flag.SkippedItself, Flag.Forced | Flag.Expired);
   else if (next === "cancelled") graph.set(place, afterCancel(place), at, 0, Flag.Forced);
   else if (attempt?.outdated) resetInstance(state, place, at);
   else if (next === "restart") {

@@ -46,7 +46,11 @@ export function applyToJobs(state: State, event: JobEvent, at: number): void {
     case "job-ended": {
       const attempt = attemptOf(submission.jobs.get(event.job.index));
       if (attempt) attempt.jobId = event.id;
-      if (attempt?.start) Object.assign(attempt.start, { nodeAt: event.startedAt, host: event.host });
+      if (attempt?.start)
+        Object.assign(attempt.start, {
+          nodeAt: event.startedAt,
+          hosts: event.hosts ?? (event.host === undefined ? undefined : [event.host]),
+        });
       submission.jobs.delete(event.job.index);
       break;
     }

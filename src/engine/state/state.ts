@@ -25,7 +25,7 @@ export interface AttemptStart {
   /** Where an agent has placed it. */
   holds: Holding[] | null;
   /** Where its own job ran it, once that has ended. */
-  host?: string;
+  hosts?: string[];
 }
 
 /** One try at an instance, from the intent to start it until it is settled. */

@@ -130,7 +130,11 @@ export class Revising {
 
     verdicts.takeFailures();
     const overtaken = this.rootsOf(findings.overtaken, OVERTAKEN);
-    followUp(step, [...verdicts.unjudged(), ...overtaken, ...this.programRoots(findings.programs)], "keep");
+    followUp(
+      step,
+      [...verdicts.unjudged(), ...verdicts.readers(), ...overtaken, ...this.programRoots(findings.programs)],
+      "keep",
+    );
     narrow(step, this.windows);
     return outcome;
   }
@@ -162,7 +166,10 @@ export class Revising {
       const effects = new Map<string, Effect>();
       const places = [...select(this.step.state.graph, [name])];
       const hasRun = (place: Place): boolean =>
-        hasWork(statusOf(place)) || statusOf(place) === Status.Delayed || awaitsRemake(place);
+        hasWork(statusOf(place)) ||
+        statusOf(place) === Status.Delayed ||
+        place.instances.has(place.index, Flag.SkippedItself) ||
+        awaitsRemake(place);
       return places.filter(hasRun).flatMap((place) => {
         const why = whyOf(place);
         if (why === undefined) return [];

@@ -1,5 +1,6 @@
 import type { Findings, Verdict } from "../../model/events.ts";
 import type { InstanceId } from "../../model/ids.ts";
+import { asksForUpstream } from "../attempts/assignments.ts";
 import { noteFailure } from "../attempts/fail-fast.ts";
 import type { Step } from "../core/step.ts";
 import type { Edge } from "../graph/edge.ts";
@@ -51,6 +52,28 @@ export class Verdicts {
         );
       }),
     );
+  }
+
+  /** What was given the metrics as they were. Changed checks run nothing, so it is left stale. */
+  readers(): Root[] {
+    const changed = this.alike.filter(({ hasOtherMetrics }) => hasOtherMetrics);
+    const followed = new Marks<Edge>();
+    return changed
+      .flatMap(({ instance }) => this.step.state.graph.find(instance) ?? [])
+      .flatMap(({ instances, index }) => {
+        const effect: Effect = {
+          kind: "stale",
+          why: `the metrics of ${instances.task.name} have changed since it was given them`,
+        };
+        return instances.outgoing
+          .filter((edge) => asksForUpstream(edge.to.task) && followed.add(edge, edge.groupOf(index)))
+          .flatMap((edge) =>
+            Array.from(edge.dependants(edge.groupOf(index)), (reader) => ({
+              place: { instances: edge.to, index: reader },
+              effect,
+            })),
+          );
+      });
   }
 
   /** These come last, so that the same `drover run` does not retry them. */

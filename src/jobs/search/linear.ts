@@ -33,8 +33,8 @@ function translate({ 0: part, groups }: RegExpExecArray): string {
   return groups?.group ? "(" : (groups?.same ?? classOf(part));
 }
 
-/** Null if the line does not match, and else the first group. */
-export type Matcher = (line: string) => { group?: string } | null;
+/** The first group of each match in a line. */
+export type Matcher = (line: string) => Iterable<string | undefined>;
 
 /**
  * Gives what `new RegExp(source)` gives, in a time that grows only with the line's length. Null if RE2 cannot do that.
@@ -53,14 +53,15 @@ export function linearMatcher(source: string): Matcher | null {
   // The two agree on where a match starts, but not always on what a repeated group holds.
   const repeatsGroup = parts.some(([part], at) => part === ")" && parts[at + 1]?.groups?.repeat);
   const sticky = new RegExp(source, "y");
-  return (line) => {
+  return function* groupsIn(line) {
     const text = line.replace(FIRST_HALVES, "\udc00");
-    if (!linear.test(text)) return null;
-    if (linear.groupCount() === 0) return {};
+    if (!linear.test(text)) return;
     const match = linear.matcher(text);
-    if (!match.find()) return null;
-    if (!repeatsGroup) return { group: match.start(1) < 0 ? undefined : line.slice(match.start(1), match.end(1)) };
-    sticky.lastIndex = match.start();
-    return { group: sticky.exec(line)?.[1] };
+    for (let count = 0; match.find(); count++) {
+      if (count > 0 && match.start() === match.end()) continue;
+      sticky.lastIndex = match.start();
+      if (repeatsGroup) yield sticky.exec(line)?.[1];
+      else yield linear.groupCount() === 0 || match.start(1) < 0 ? undefined : line.slice(match.start(1), match.end(1));
+    }
   };
 }

@@ -2,6 +2,7 @@ import type { LauncherName, SchedulerName } from "../../model/plan.ts";
 import { quote } from "../../model/text.ts";
 import { plural } from "../../model/units.ts";
 import type { Launch, LaunchFile } from "../launch.ts";
+import measure from "../measure.sh";
 import { flux } from "./flux.ts";
 import { hydra } from "./hydra.ts";
 import { jsrun } from "./jsrun.ts";
@@ -48,11 +49,24 @@ export function launchFiles(launch: Launch): LaunchFile[] {
   const lines = [
     SHEBANG,
     `# Starts its arguments on ${plural(ranks, "rank")} of ${each}.`,
-    ...(files.length > 0 ? ['here=$(CDPATH= cd -- "$(dirname -- "$0")" && pwd) || exit'] : []),
+    'here=$(CDPATH= cd -- "$(dirname -- "$0")" && pwd) || exit',
     ...prepare,
-    ["exec", ...command, ...(launch.container ?? []).map(quote), '"$@"'].join(" "),
+    ...measuring(ranks),
+    ["exec", ...command, '"${__drover_measure[@]}"', ...(launch.container ?? []).map(quote), '"$@"'].join(" "),
   ];
-  return [{ name: "launch", text: `${lines.join("\n")}\n` }, ...files];
+  return [{ name: "launch", text: `${lines.join("\n")}\n` }, ...files, { name: "measure", text: measure }];
+}
+
+/** A launch is noted even where its ranks cannot be measured, so that the launcher's own use does not pass for theirs. */
+function measuring(ranks: number): string[] {
+  return [
+    "__drover_measure=() __drover_launch=$$/$RANDOM/$HOSTNAME",
+    'if [ "${DROVER_USAGE-}" ]; then',
+    `  { mkdir "$DROVER_USAGE"; echo "launch $__drover_launch ${ranks}" >>"$DROVER_USAGE/$HOSTNAME"; } 2>/dev/null`,
+    "  # Arguments that are for the launcher itself leave no place for it.",
+    `  [[ \${1-} == -* || " $* " == *" : "* ]] || __drover_measure=("$here/measure" "$DROVER_USAGE" "$__drover_launch")`,
+    "fi",
+  ];
 }
 
 /** Whether the task's script already runs where its only rank belongs. */

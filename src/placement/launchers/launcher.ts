@@ -65,7 +65,7 @@ export function ranksPerNode({ resources, node }: Launch): number | null {
 export const FORGET_OUTER_RANK = [
   "# Forget the launch that this shell may itself be part of.",
   `of_a_rank='${OF_A_RANK.source}'`,
-  'for name in "${!PMI@}" "${!PALS_@}" "${!OMPI_COMM_@}"; do [[ ! $name =~ $of_a_rank ]] || unset "$name"; done',
+  'for __drover_name in "${!PMI@}" "${!PALS_@}" "${!OMPI_COMM_@}"; do [[ ! $__drover_name =~ $of_a_rank ]] || unset "$__drover_name"; done',
 ];
 
 /** Sorted numbers as `0-3,8`. */

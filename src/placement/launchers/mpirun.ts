@@ -21,10 +21,10 @@ const OVERSUBSCRIBE = "export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps
 const FORWARD_ENVIRONMENT = [
   "# Outside Slurm, ranks on other nodes get only the variables that are named.",
   "forward=()",
-  '[ -n "${SLURM_JOB_ID-}" ] || for name in $(compgen -e); do',
-  "  case $name in",
+  '[ -n "${SLURM_JOB_ID-}" ] || for __drover_name in $(compgen -e); do',
+  "  case $__drover_name in",
   "    _ | PWD | HOSTNAME | TMPDIR | OMPI_* | PBS_* | LSB_* | *_VISIBLE_DEVICES | ZE_AFFINITY_MASK) ;;",
-  '    *) forward+=(-x "$name") ;;',
+  '    *) forward+=(-x "$__drover_name") ;;',
   "  esac",
   "done",
 ];

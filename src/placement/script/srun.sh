@@ -154,5 +154,7 @@ unset "${!SLURM_GPU@}" SRUN_CPUS_PER_TASK SLURM_DISTRIBUTION SLURM_EXACT
 SLURM_JOB_NODELIST=$(IFS=,; echo "${used[*]}")
 export SLURM_HOSTFILE=$locks.hosts.$$
 for at in "${order[@]}"; do echo "${hosts[at]}"; done >"$SLURM_HOSTFILE" || exit
+# Nothing measures these ranks, so what the task has used is not known.
+[ ! "${DROVER_USAGE-}" ] || { mkdir "$DROVER_USAGE"; echo "launch $$ $ntasks" >>"$DROVER_USAGE/$HOSTNAME"; } 2>/dev/null
 exec "$DROVER_SRUN" --ntasks="$ntasks" --nodelist="$SLURM_HOSTFILE" --distribution=arbitrary --overlap --mem=0 \
   --cpu-bind=none --task-prolog="$DROVER_SHARE/confine" "${options[@]}" "$@"

@@ -1,7 +1,7 @@
 import type { Listing, Sighting } from "../../model/sightings.ts";
 import { SECOND } from "../../model/units.ts";
 import type { Reply } from "../../model/world.ts";
-import { describeFailure, linesOf } from "../replies.ts";
+import { byName, describeFailure, isWhole, linesOf, noNodes } from "../replies.ts";
 import type { Scheduler } from "../scheduler.ts";
 import { ATTRIBUTES, readHistory, readQueue, readSubmit } from "./replies.ts";
 import { condorCommands } from "./script.ts";
@@ -28,6 +28,8 @@ export const condor: Scheduler = {
   locators: /^(CONDOR_CONFIG|_CONDOR_(SCHEDD_HOST|COLLECTOR_HOST|CONDOR_HOST))$/,
 
   identity: () => "job=$1.$2 index=$2",
+
+  nodeList: "",
 
   // HTCondor reads no directives from a script. These are shown here, and given to `condor_submit` on its stdin.
   header: (spec) => condorCommands(spec).map((command) => `# condor: ${command}`),
@@ -60,6 +62,18 @@ export const condor: Scheduler = {
     const wanted = `stringListMember(strcat(ClusterId, ".", ProcId), "${ids.join(",")}")`;
     const argv = ["condor_history", "-constraint", wanted, ...bounds, ...AS_JSON];
     return listingOf("condor_history", yield { argv }, readHistory);
+  },
+
+  // A machine that is switched off drops out of the pool's list, and so cannot be named.
+  *nodes() {
+    const reply = yield { argv: ["condor_status", "-startd", "-autoformat", "Machine", "State"] };
+    if (!isWhole(reply) || /error|failed/i.test(reply.stderr)) return noNodes("condor_status", reply);
+    const slots = linesOf(reply.stdout).map((line) => /^([\w.-]+) ([A-Z][a-z]+)$/.exec(line) ?? []);
+    return byName(
+      slots.flatMap(([, name, state = ""]) =>
+        name === undefined ? [] : { name, down: /^(Drained|Owner)$/.test(state) ? state.toLowerCase() : null },
+      ),
+    );
   },
 
   *kill(_, jobs) {

@@ -85,5 +85,13 @@ export function condorCommands(spec: JobSpec): string[] {
     `error = ${spec.log}`,
   ];
   const commands = generated.filter((command) => command !== false);
-  return [...mergeDirectives(commands, spec.directives, CONDOR_COMMANDS), `queue ${spec.count}`];
+  return [...pinned(spec, mergeDirectives(commands, spec.directives, CONDOR_COMMANDS)), `queue ${spec.count}`];
+}
+
+/** The job's `host` joins any requirements that it has. */
+function pinned({ host }: JobSpec, commands: string[]): string[] {
+  if (host === undefined) return commands;
+  const own = commands.find((command) => CONDOR_COMMANDS.nameOf(command) === "requirements");
+  const others = own === undefined ? "" : ` && (${own.replace(/^[^=]*=\s*/, "")})`;
+  return [...commands.filter((command) => command !== own), `requirements = Machine == "${host}"${others}`];
 }

@@ -1,8 +1,9 @@
+import { expandHostList } from "../../model/host-list.ts";
 import type { JobId } from "../../model/ids.ts";
 import { CANNOT_RECORD } from "../../model/records.ts";
 import type { Listing } from "../../model/sightings.ts";
 import type { Reply } from "../../model/world.ts";
-import { describeFailure, isWhole, linesOf } from "../replies.ts";
+import { byName, describeFailure, isWhole, linesOf, noNodes } from "../replies.ts";
 import type { Conversation, Scheduler } from "../scheduler.ts";
 import { FIELDS, readJobs, readSubmit } from "./replies.ts";
 import { fluxOptions, wordsOf } from "./script.ts";
@@ -37,6 +38,8 @@ export const flux: Scheduler = {
   identity: ({ count }) =>
     `job=$(flux job id --to=f58plain "$(flux getattr jobid)") || exit ${CANNOT_RECORD}\nindex=${count > 1 ? "$1" : 0}`,
 
+  nodeList: "$(flux getattr hostlist 2>/dev/null)",
+
   // `flux submit` reads no directives from a script. These are shown here, and given to it as arguments.
   header: (spec) => fluxOptions(spec).map((option) => `# flux: ${option}`),
 
@@ -58,6 +61,24 @@ export const flux: Scheduler = {
   list: (_, user) => listJobs([`--user=${user}`, "-a", "--since=-1h"]),
 
   history: (_, ids) => listJobs(ids),
+
+  *nodes({ queue }) {
+    const options = [
+      "--no-header",
+      "--states=up,down",
+      "--format={state}|{nodelist}",
+      ...(queue === null ? [] : [`--queue=${queue}`]),
+    ];
+    const reply = yield { argv: ["flux", "resource", "list", ...options] };
+    if (/no such queue|invalid queue/i.test(reply.stderr)) return { nodes: [] };
+    if (!isWhole(reply)) return noNodes("flux resource", reply);
+    const rows = linesOf(reply.stdout).map((line) => /^(up|down)\|(\S*)$/.exec(line) ?? []);
+    return byName(
+      rows.flatMap(([, state, list = ""]) =>
+        expandHostList(list).map((name) => ({ name, down: state === "up" ? null : "down or drained" })),
+      ),
+    );
+  },
 
   kill: (_, jobs) => cancel(jobs.map(({ id }) => id)),
 

@@ -102,6 +102,7 @@ export function fluxOptions(spec: JobSpec): string[] {
     spec.queue !== null && `--queue=${value(spec.queue)}`,
     spec.account !== null && `--bank=${value(spec.account)}`,
     ...resourceOptions(spec),
+    spec.host !== undefined && `--requires=host:${spec.host}`,
     `--output=${spec.log}`,
     "-o output.mode=append",
     // One broker on each node, which is no MPI rank, and whose end does not start a countdown for the others.

@@ -1,6 +1,8 @@
 import { quote } from "../../model/text.ts";
 import { EXIT_BY_SIGNAL } from "../exit-trap.ts";
+import { hostsInFile } from "../replies.ts";
 import type { Call, JobSpec, Scheduler } from "../scheduler.ts";
+import { lsfNodes } from "./nodes.ts";
 import { readKill, readListing, readSubmit, TABLE_FORMAT } from "./replies.ts";
 import { lsfOptions } from "./script.ts";
 
@@ -19,6 +21,7 @@ export const lsf: Scheduler = {
 
   identity: ({ count }) =>
     count > 1 ? 'job="${LSB_JOBID}[$LSB_JOBINDEX]" index=$((LSB_JOBINDEX - 1))' : "job=$LSB_JOBID index=0",
+  nodeList: hostsInFile("LSB_DJOB_HOSTFILE"),
   prelude: EXIT_BY_SIGNAL,
   header,
   clusterName: () => null,
@@ -42,6 +45,8 @@ export const lsf: Scheduler = {
     const jobs = new Set(ids.map((id) => id.replace(/\[.*/, "")));
     return readListing("bhist", yield once("bhist", "-l", "-n", "4", ...jobs));
   },
+
+  nodes: (query) => lsfNodes(query, once),
 
   *kill(_cluster, jobs) {
     // With no id, or with 0, bkill would choose among all of the user's jobs.

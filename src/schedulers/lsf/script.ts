@@ -2,7 +2,15 @@ import { InputError } from "../../model/errors.ts";
 import type { MemoryUnit } from "../../model/plan.ts";
 import { standingOptions } from "../../model/request.ts";
 import { MINUTE } from "../../model/units.ts";
-import { arraySuffix, type OptionRules, optionsOfJob, rejoined, splitOptions, writes } from "../directives.ts";
+import {
+  arraySuffix,
+  type OptionRules,
+  optionsOfJob,
+  rejoined,
+  splitOptions,
+  withHost,
+  writes,
+} from "../directives.ts";
 import type { JobSpec } from "../scheduler.ts";
 
 const BLOCKS = "bsub would not return; drover waits for the job itself";
@@ -165,7 +173,14 @@ export function lsfOptions(spec: JobSpec): string[] {
   const isReservation = (option: string | false): option is string =>
     option !== false && OPTIONS.nameOf(option) === "rusage";
   const written = standing.some(isReservation) ? [...generated.filter(isReservation), ...standing] : standing;
-  const options = optionsOfJob(spec, generated, OPTIONS, split, written);
+  if (isSummit && spec.host !== undefined)
+    throw new InputError("this LSF starts a job on a launch node, and takes no host; leave it out");
+  const options = withHost(
+    spec,
+    optionsOfJob(spec, generated, OPTIONS, split, written),
+    OPTIONS,
+    (host) => `-m ${host}`,
+  );
   const sectionsOf = (all: string[]): string => all.filter((each) => each.startsWith("-R")).join();
   const asRead = spec.header?.options.flatMap(({ text }) => spell(text));
   // A script's requirements are joined into one only where something has been added to them or taken away.

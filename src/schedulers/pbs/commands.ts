@@ -1,6 +1,7 @@
 import type { Cluster, Listing, Sighting } from "../../model/sightings.ts";
-import { describeFailure } from "../replies.ts";
+import { describeFailure, hostsInFile } from "../replies.ts";
 import type { Call, Conversation, Scheduler } from "../scheduler.ts";
+import { pbsNodes } from "./nodes.ts";
 import { type EndReader, readKill, readSelection, readStatus, wholeJobs } from "./replies.ts";
 import { serverOf } from "./script.ts";
 
@@ -22,13 +23,18 @@ export function* statusOf(ids: string[], qstat: string[], readEnd: EndReader): C
   return { sightings: sightings.flat() };
 }
 
-type Shared = Pick<Scheduler, "harmful" | "locators" | "clusterName" | "list" | "kill" | "killByName">;
+type Shared = Pick<
+  Scheduler,
+  "harmful" | "locators" | "nodeList" | "nodes" | "clusterName" | "list" | "kill" | "killByName"
+>;
 
 /** What PBS and Torque have in common. `qstat` is the command that describes jobs, and arrays member by member. */
 export function sharedCommands(qstat: string[], readEnd: EndReader): Shared {
   return {
     harmful: /^(PBS_DPREFIX|PBS_QSTAT_\w+|PBSDEBUG)$/,
     locators: /^PBS_(DEFAULT|SERVER|CONF_FILE|EXEC|HOME)$/,
+    nodeList: hostsInFile("PBS_NODEFILE"),
+    nodes: pbsNodes,
     clusterName: serverOf,
 
     // In two steps, for `qstat -u` prints only a table, which cuts ids and names short.

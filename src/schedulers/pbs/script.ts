@@ -102,5 +102,17 @@ export function pbsHeader(spec: JobSpec, arrayOption: string, resources: (string
     spec,
     resources.filter((option) => option !== false),
   );
-  return rejoined(spec, optionsOfJob(spec, generated, OPTIONS, ownOptions, written)).map((option) => `#PBS ${option}`);
+  const options = pinned(spec, optionsOfJob(spec, generated, OPTIONS, ownOptions, written));
+  return rejoined(spec, options).map((option) => `#PBS ${option}`);
+}
+
+/** The job's `host` goes into each of its chunks, or under Torque in place of the count of nodes. */
+function pinned({ host, site }: JobSpec, options: string[]): string[] {
+  if (host === undefined) return options;
+  const layout = options.find((option) => /^-l (select|nodes)=/.test(option));
+  const [, key, chunks = ""] =
+    /^-l (\w+)=(.*)$/.exec(layout ?? (site.dialect === "torque" ? "-l nodes=1" : "-l select=1")) ?? [];
+  const onHost = (chunk: string): string =>
+    key === "nodes" ? chunk.replace(/^[^:]+/, host) : `${chunk.replace(/:host=[^:]*/, "")}:host=${host}`;
+  return [...options.filter((option) => option !== layout), `-l ${key}=${chunks.split("+").map(onHost).join("+")}`];
 }

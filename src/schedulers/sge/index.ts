@@ -1,7 +1,8 @@
 import { DAY } from "../../model/units.ts";
 import type { Reply } from "../../model/world.ts";
-import { describeFailure, isWhole, linesOf } from "../replies.ts";
+import { describeFailure, hostsInFile, isWhole, linesOf } from "../replies.ts";
 import type { Scheduler } from "../scheduler.ts";
+import { sgeNodes } from "./nodes.ts";
 import { needsDetail, readHistory, readQueue, readSubmit, withDetails } from "./replies.ts";
 import { sgeOptions } from "./script.ts";
 
@@ -21,6 +22,8 @@ export const sge: Scheduler = {
   locators: /^SGE_(ROOT|CELL|QMASTER_PORT|EXECD_PORT|CLUSTER_NAME)$/,
 
   identity: ({ count }) => (count > 1 ? "job=$JOB_ID.$SGE_TASK_ID index=$((SGE_TASK_ID - 1))" : "job=$JOB_ID index=0"),
+
+  nodeList: hostsInFile("PE_HOSTFILE"),
 
   header: (spec) => sgeOptions(spec).map((option) => `#$ ${option}`),
 
@@ -53,6 +56,8 @@ export const sge: Scheduler = {
     const wanted = new Set(ids);
     return { sightings: readHistory(reply.stdout).filter(({ id }) => wanted.has(id)) };
   },
+
+  nodes: sgeNodes,
 
   *kill(_, jobs) {
     return failureOfKill(yield { argv: ["qdel", ...jobs.map(({ id }) => id)] });

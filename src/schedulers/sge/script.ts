@@ -10,6 +10,7 @@ import {
   replacedBy,
   splitOptions,
   wallTime,
+  withHost,
   writes,
 } from "../directives.ts";
 import type { JobSpec } from "../scheduler.ts";
@@ -115,6 +116,7 @@ export function sgeOptions(spec: JobSpec): string[] {
   // It wipes out the site's defaults and all that stands before it, so it goes first.
   const clear = written.lastIndexOf("-clear");
   const standing = written.slice(clear + 1);
-  const options = optionsOfJob(spec, generated, SGE_OPTIONS, (all) => all.flatMap(ownOptions), standing);
+  const merged = optionsOfJob(spec, generated, SGE_OPTIONS, (all) => all.flatMap(ownOptions), standing);
+  const options = withHost(spec, merged, SGE_OPTIONS, (host) => `-l hostname=${host}`);
   return rejoined(spec, clear < 0 ? options : ["-clear", ...options]);
 }

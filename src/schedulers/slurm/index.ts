@@ -2,6 +2,7 @@ import type { Cluster } from "../../model/sightings.ts";
 import { describeFailure, failureOf, isWhole } from "../replies.ts";
 import type { Call, JobSpec, Scheduler } from "../scheduler.ts";
 import { NEEDS_PARTITIONS, PARTITION_FORMAT, readPartitions } from "./limits.ts";
+import { slurmNodes } from "./nodes.ts";
 import { HISTORY_FIELDS, QUEUE_FORMAT, readHistory, readQueue, readSubmit } from "./replies.ts";
 import { SLURM_OPTIONS, sbatchOptions, slurmOptions } from "./script.ts";
 
@@ -12,7 +13,7 @@ const FAILED_ALL_THE_SAME =
   /slurm_load_|error.*(timed out|contact|connect|cluster|database|munge|auth|invalid|failed)/i;
 const PLAIN_OUTPUT = { SLURM_TIME_FORMAT: "%s", SLURM_BITSTR_LEN: "0" };
 
-function on({ name }: Cluster): string[] {
+function on({ name }: Pick<Cluster, "name">): string[] {
   return name === null ? [] : [`--clusters=${name}`];
 }
 
@@ -30,6 +31,8 @@ export const slurm: Scheduler = {
     count > 1
       ? 'job="${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" index=$SLURM_ARRAY_TASK_ID'
       : "job=$SLURM_JOB_ID index=0",
+
+  nodeList: "$SLURM_JOB_NODELIST",
 
   header: (spec) => slurmOptions(spec).map((option) => `#SBATCH ${option}`),
 
@@ -74,6 +77,8 @@ export const slurm: Scheduler = {
     const reply = yield { argv: ["sacct", ...options, since, `--jobs=${jobs}`, ...on(cluster)], env: PLAIN_OUTPUT };
     return isWhole(reply) ? { sightings: readHistory(reply.stdout) } : { failure: describeFailure("sacct", reply) };
   },
+
+  nodes: (query) => slurmNodes(query, on({ name: slurm.clusterName(query.directives) })),
 
   *kill(cluster, jobs) {
     if (!/,|^all$/.test(cluster.name ?? "")) {

@@ -7,6 +7,7 @@ import {
   rejoined,
   splitOptions,
   wallTime,
+  withHost,
   writes,
 } from "../directives.ts";
 import type { JobSpec } from "../scheduler.ts";
@@ -139,7 +140,8 @@ export function slurmOptions(spec: JobSpec): string[] {
     `--output=${spec.log}`,
     "--open-mode=append",
   ];
-  const merged = optionsOfJob(spec, generated, SLURM_OPTIONS, sbatchOptions);
+  const all = optionsOfJob(spec, generated, SLURM_OPTIONS, sbatchOptions);
+  const merged = withHost(spec, all, SLURM_OPTIONS, (host) => `--nodelist=${host}`);
   return keepOff(joinResources(rejoined(spec, merged)), spec.pilot?.avoid ?? []);
 }
 

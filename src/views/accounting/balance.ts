@@ -128,7 +128,7 @@ function accountOf(allocation: Allocation, horizon: number, booksOf: (booking: B
 
 /** An attempt that still runs counts as work until it ends otherwise. */
 export function isWasted({ result }: Booking): boolean {
-  return result !== null && result.outcome !== "success";
+  return result !== null && result.outcome !== "success" && result.outcome !== "skipped";
 }
 
 /** Up to when the books go: with no controller, nothing is known beyond its last entry. */

@@ -1,9 +1,11 @@
 import { type Attempt, attemptOf, type Job, type State } from "../../engine/read.ts";
 import type { Batch, Event } from "../../model/events.ts";
 import type { AgentId, AttemptId } from "../../model/ids.ts";
-import type { Holding, Usage } from "../../model/messages.ts";
+import type { Holding } from "../../model/messages.ts";
 import type { Resources } from "../../model/request.ts";
 import { directivesOn } from "../../model/request.ts";
+import type { Usage } from "../../model/usage.ts";
+import { overAllRanks } from "../../model/usage.ts";
 import type { Result } from "../../model/work.ts";
 import { spreadOver } from "../../placement/arithmetic.ts";
 import { type Allocation, type Booking, newAllocation, type Share, type Size, totalOf } from "./records.ts";
@@ -190,6 +192,7 @@ export class Ledger {
       if (earlierEnd && allocation.from !== null && earlierEnd <= allocation.from) allocation.queuedAt = earlierEnd;
       const [booking] = allocation.kind === "job" ? allocation.bookings : [];
       if (booking) booking.queuedAt = allocation.queuedAt;
+      if (booking && isLast && event.host !== undefined) booking.hosts = event.hosts ?? [event.host];
     }
   }
 
@@ -278,7 +281,7 @@ export class Ledger {
     this.assigned.delete(event.attempt);
     if (booking === undefined || allocation === undefined) return;
     if (booking.from !== null && event.at !== undefined) booking.to ??= Math.round(steady(allocation, event.at));
-    booking.usage ??= event.usage;
+    booking.usage ??= overAllRanks(event.usage, booking.request.resources);
     booking.settledAt = at;
     if (event.type === "checking") return;
     const isPlain = event.result.outcome === "success" && !event.result.metrics && !event.result.detail;

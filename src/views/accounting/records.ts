@@ -1,6 +1,6 @@
 import type { AttemptId, InstanceId, JobId } from "../../model/ids.ts";
-import type { Usage } from "../../model/messages.ts";
 import type { Request } from "../../model/request.ts";
+import type { Usage } from "../../model/usage.ts";
 import type { Result } from "../../model/work.ts";
 
 export interface Size {
@@ -55,6 +55,8 @@ export interface Booking extends Size {
   request: Request;
   /** Empty for a job of its own. */
   shares: Share[];
+  /** Where a job of its own ran. */
+  hosts?: string[];
   /** Null while it runs, or is being checked. */
   result: Result | null;
   usage: Usage | undefined;

@@ -6,6 +6,8 @@ import { type Account, type Balance, type Guess, horizonOf } from "./balance.ts"
 import { addBooks, type Books, emptyBooks, inSeconds } from "./books.ts";
 import { criticalPath, type PathStep } from "./critical-path.ts";
 import { type Spread, spreadOf } from "./spread.ts";
+import type { StageReport } from "./stages.ts";
+import { stageReports } from "./stages.ts";
 import { type MetricReport, metricReports, type TaskReport, taskReports } from "./tasks.ts";
 
 export interface SiteReport extends Books {
@@ -40,6 +42,7 @@ export interface Report extends Books {
   sites: SiteReport[];
   pilots: PilotReport[];
   tasks: TaskReport[];
+  stages: StageReport[];
   criticalPath: PathStep[];
   metrics: MetricReport[];
   advice: string[];
@@ -115,6 +118,7 @@ export function reportOf(view: RunView, balanced: Balance): Report {
     sites,
     pilots: accounts.filter(({ allocation }) => allocation.kind === "pilot").map(pilotReport),
     tasks,
+    stages: stageReports(state.graph, accounts, state.createdAt),
     criticalPath: criticalPath(state.graph, accounts, state.createdAt),
     metrics: metricReports(balanced),
     advice: adviceOn(sites, tasks, state.end === "cancelled"),

@@ -70,7 +70,7 @@ function peak(bytes: number): string {
 
 /** Those that have any rows. */
 export function tablesOf(report: Report): TextTable[] {
-  const { sites, tasks, criticalPath } = report;
+  const { sites, tasks, stages, criticalPath } = report;
   const total = (key: "waited" | "ran"): string => lasting(criticalPath.reduce((sum, step) => sum + step[key], 0));
   const tables: TextTable[] = [
     ...UNITS.map((unit) => bookTable(report, unit)),
@@ -95,6 +95,16 @@ export function tablesOf(report: Report): TextTable[] {
         ]),
     },
     {
+      title: "Stages",
+      head: ["", "attempts", "began after", "took", "core time", "CPU time"],
+      rows: (stages.length > 1 ? stages : []).map(({ name, attempts, start, elapsed, coreSeconds, cpuSeconds }) => [
+        name,
+        String(attempts),
+        ...[start, elapsed, coreSeconds].map(lasting),
+        cpuSeconds === null ? "-" : lasting(cpuSeconds),
+      ]),
+    },
+    {
       title: `Critical path: ${total("ran")} running, ${total("waited")} waiting`,
       head: ["", "waited", "ran"],
       rows: criticalPath.map(({ id, waited, ran }) => [id, lasting(waited), lasting(ran)]),
@@ -108,10 +118,10 @@ export function metricsTable({ metrics }: Pick<Report, "metrics">): TextTable {
   return {
     title: "Metrics",
     head: ["", "value", "reference", "least", "most", "result"],
-    rows: metrics.map(({ id, name, unit, value, reference, lower, upper, passed }) => [
+    rows: metrics.map(({ id, name, unit, value, reference, lower, upper, passed, checked }) => [
       `${id} ${name}${unit ? ` (${unit})` : ""}`,
       ...[value, reference, lower, upper].map(shown),
-      passed ? "passed" : "FAILED",
+      passed ? (checked ? "passed" : "recorded") : "FAILED",
     ]),
   };
 }

@@ -1,4 +1,5 @@
 import type { Graph } from "../../engine/read.ts";
+import { isChecked } from "../../model/checks.ts";
 import { type InstanceId, taskOfInstance } from "../../model/ids.ts";
 import type { Measurement } from "../../model/work.ts";
 import { type Balance, isWasted, type Span } from "./balance.ts";
@@ -27,11 +28,12 @@ export interface TaskReport extends Books {
   time: Use | null;
   /** In cores, on average. */
   cpu: Use | null;
-  /** In bytes, of the largest process. */
+  /** In bytes, of the largest process of any rank. */
   memory: Use | null;
 }
 
 export interface MetricReport extends Measurement {
+  checked: boolean;
   id: InstanceId;
   site: string;
 }
@@ -40,8 +42,7 @@ function nearer(use: Use | null, asked: number | null, used: number): Use {
   return use && use.used / (use.asked ?? 1) >= used / (asked ?? 1) ? use : { asked, used };
 }
 
-/** `launches`: its ranks are children of a launcher's daemon, so what was measured is only the launcher. */
-function reportOn(name: string, spans: Span[], books: Books, launches: boolean, estimated: boolean): TaskReport {
+function reportOn(name: string, spans: Span[], books: Books, estimated: boolean): TaskReport {
   const durations: number[] = [];
   let [time, memory]: (Use | null)[] = [null, null];
   const measured = { cpuMs: 0, coreMs: 0, ms: 0 };
@@ -53,10 +54,11 @@ function reportOn(name: string, spans: Span[], books: Books, launches: boolean, 
     if (outcome === "memory" && memoryBytes !== null) memory = nearer(memory ?? null, memoryBytes, memoryBytes);
     if (outcome !== "success") continue;
     durations.push(to - from);
-    if (booking.usage === undefined || ranks > 1 || launches) continue;
-    memory = nearer(memory ?? null, memoryBytes, booking.usage.peakBytes);
-    measured.cpuMs += booking.usage.cpuMs;
-    measured.coreMs += cores * (to - from);
+    if (booking.usage === undefined) continue;
+    const { cpuMs, peakBytes, rankBytes = peakBytes } = booking.usage;
+    if (rankBytes !== null) memory = nearer(memory ?? null, memoryBytes, rankBytes);
+    measured.cpuMs += cpuMs;
+    measured.coreMs += ranks * cores * (to - from);
     measured.ms += to - from;
   }
   const onAverage = (ms: number): number => Math.round((100 * ms) / measured.ms) / 100;
@@ -88,12 +90,9 @@ export function taskReports(graph: Graph, { accounts, tasks }: Balance): TaskRep
         estimated.add(name);
     }
   }
-  return [...byName].flatMap(([name, spans]) => {
-    const launches = /\b(LAUNCH|srun|jsrun|flux)\b/.test(graph.byTask.get(name)?.task.run ?? "");
-    return spans.length > 0
-      ? [reportOn(name, spans, tasks.get(name) ?? emptyBooks(), launches, estimated.has(name))]
-      : [];
-  });
+  return [...byName].flatMap(([name, spans]) =>
+    spans.length > 0 ? [reportOn(name, spans, tasks.get(name) ?? emptyBooks(), estimated.has(name))] : [],
+  );
 }
 
 /** What each instance's latest attempt with any metrics measured. */
@@ -103,6 +102,11 @@ export function metricReports({ accounts }: Balance): MetricReport[] {
   );
   const latest = new Map(bookings.sort((a, b) => a.attempt - b.attempt).map((booking) => [booking.instance, booking]));
   return [...latest.values()].flatMap(({ instance, request, result }) =>
-    (result?.metrics ?? []).map((metric) => ({ id: instance, site: request.site, ...metric })),
+    (result?.metrics ?? []).map((metric) => ({
+      id: instance,
+      site: request.site,
+      ...metric,
+      checked: isChecked(metric),
+    })),
   );
 }

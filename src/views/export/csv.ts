@@ -10,7 +10,11 @@ function field(cell: Cell): string {
   return /[",;\t\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
+export function csvLine(cells: Cell[]): string {
+  return `${cells.map(field).join(",")}\n`;
+}
+
 export function* csvOf({ columns, rows }: DataTable): Generator<string> {
-  yield `${columns.map(({ name }) => name).join(",")}\n`;
-  for (const row of rows()) yield `${row.map(field).join(",")}\n`;
+  yield csvLine(columns.map(({ name }) => name));
+  for (const row of rows()) yield csvLine(row);
 }

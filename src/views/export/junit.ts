@@ -1,4 +1,5 @@
 import { AllInstances, countsOf, type Place, stateOf } from "../../engine/read.ts";
+import { presentTry } from "../../history/result-rows.ts";
 import type { Try } from "../../history/tries.ts";
 import { messageOf } from "../../model/errors.ts";
 import { printable } from "../../model/text.ts";
@@ -44,7 +45,7 @@ function properties({ instances, index }: Place, row: Try | undefined): string[]
 async function testCase(view: RunView, reasons: Reasons, logs: Logs, place: Place): Promise<string> {
   const { instances, index } = place;
   const id = instances.space.id(index);
-  const row = (await view.triesOf(id)).at(-1);
+  const row = presentTry(place, await view.triesOf(id));
   const state = stateOf(instances.status(index));
   const lines = properties(place, row);
   if (state === "failed") {

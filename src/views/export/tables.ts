@@ -1,5 +1,6 @@
 import { AllInstances, type Place, stateOf } from "../../engine/read.ts";
 import { taskOfInstance } from "../../model/ids.ts";
+import { knownPeakOf } from "../../model/usage.ts";
 import type { Account, Balance, Span } from "../accounting/balance.ts";
 import { PARTS, UNITS } from "../accounting/books.ts";
 import { queueWaitMs } from "../accounting/report.ts";
@@ -42,7 +43,7 @@ function attemptsTable(accounts: Account[]): DataTable {
     ["allocation", "INTEGER", ({ number }) => number],
     ["site", "TEXT", ({ account }) => account.allocation.site],
     ["job", "TEXT", ({ account }) => account.allocation.job],
-    ["hosts", "TEXT", ({ booking }) => booking.shares.map(({ host }) => host).join(" ") || null],
+    ["hosts", "TEXT", ({ booking }) => (booking.hosts ?? booking.shares.map(({ host }) => host)).join(" ") || null],
     ["queued_at", "TEXT", ({ booking }) => iso(booking.queuedAt)],
     ["started_at", "TEXT", ({ from }) => iso(from)],
     ["ended_at", "TEXT", ({ booking, to }) => booking.result && iso(to)],
@@ -54,7 +55,7 @@ function attemptsTable(accounts: Account[]): DataTable {
     ["signal", "TEXT", ({ booking }) => booking.result?.signal],
     ["detail", "TEXT", ({ booking }) => booking.result?.detail],
     ["cpu_seconds", "REAL", ({ booking }) => seconds(booking.usage?.cpuMs)],
-    ["peak_bytes", "INTEGER", ({ booking }) => booking.usage?.peakBytes],
+    ["peak_bytes", "INTEGER", ({ booking }) => knownPeakOf(booking.usage)],
     ["asked_seconds", "REAL", ({ booking }) => seconds(booking.request.resources.timeMs)],
     ["asked_bytes", "INTEGER", ({ booking }) => booking.request.resources.memoryBytes],
   ]);
@@ -122,6 +123,7 @@ export function dataTables(view: RunView, balanced: Balance): DataTable[] {
       ["lower", "REAL", ({ lower }) => lower],
       ["upper", "REAL", ({ upper }) => upper],
       ["passed", "INTEGER", ({ passed }) => Number(passed)],
+      ["checked", "INTEGER", ({ checked }) => Number(checked)],
     ]),
   ];
 }

@@ -1,3 +1,4 @@
+import { nodesAxisOf } from "../../model/nodes.ts";
 import type { Site, Task } from "../../model/plan.ts";
 import { isOpen, isUnread } from "../../model/space.ts";
 import type { Environment } from "../../model/world.ts";
@@ -45,7 +46,9 @@ export function checkTasks(drafts: Draft[], checking: Checking): { tasks: Task[]
     const own = bad.has("site") ? [] : sites.ofTask(draft);
     for (const site of own) used.set(site.name, site);
     checkEnv(draft, own, env);
-    if (areGood(OF_FIT)) fitting.check(draft, used);
+    checkHost(draft, own);
+    if (areGood(OF_FIT))
+      context.problems.catching(draft.keys.locationOf("host"), "host", () => fitting.check(draft, used));
     if (areGood(OF_FILES) && draft.task.files) writers.push(draft);
   }
   if (writers.length > 0) checkSharedFiles([...(checking.rivalsOf?.(writers) ?? []), ...writers], context);
@@ -59,6 +62,23 @@ export function checkTasks(drafts: Draft[], checking: Checking): { tasks: Task[]
   const sized = [...used.values()].map((site) => fitting.sized(site));
   if (context.problems.reports === 0) checkServices(drafts, edges, sized, checking.limits);
   return { tasks: ordered.map(({ task }) => task), sites: sized };
+}
+
+function checkHost({ task, keys, parameters }: Draft, sites: Site[]): void {
+  const { host, site: template } = task.fields;
+  const axis = nodesAxisOf(task);
+  if (axis && parameters?.some((name) => template.includes(`\${${name}}`)))
+    keys.refuse("site", `site: ${axis.name} lists the nodes of one site; name it, or make a task for each`);
+  for (const { name, pilots, allocation } of host !== undefined ? sites : []) {
+    const remedy = allocation
+      ? "choose a site with a scheduler"
+      : `give it a site with {extends: ${name}, pilots: null}`;
+    if (pilots.length > 0 || allocation)
+      keys.refuse(
+        "host",
+        `host: ${name} runs tasks on the nodes of its ${allocation ? "allocation" : "pilots"}, whichever those are; ${remedy}`,
+      );
+  }
 }
 
 function checkMinimum({ task: { name, each, minSuccess }, keys, hasInstances }: Draft): void {

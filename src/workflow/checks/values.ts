@@ -1,7 +1,8 @@
+import type { CheckText } from "../../model/checks.ts";
 import { parseClockTime } from "../../model/dates.ts";
 import { InputError } from "../../model/errors.ts";
 import { globsOf } from "../../model/globs.ts";
-import type { Site } from "../../model/plan.ts";
+import type { Site, Task } from "../../model/plan.ts";
 import { oneLine, resolveRequest } from "../../model/request.ts";
 import { SeriesDimension, Space } from "../../model/space.ts";
 import { fill, fillKnown, type Lookup, namesIn, reworkedIn } from "../../model/template.ts";
@@ -78,7 +79,23 @@ export function checkValues(draft: Draft): Set<string> {
     checkAll("reference", references, (template, lookup) => parseReference(fill(template, lookup)));
     checkAll("file", scalarsOf(child(metric, "file")), asPath);
   }
+  for (const [key, pattern] of textsOfChecks(draft.task))
+    for (const piece of typeof pattern === "string" ? [] : pattern)
+      if (typeof piece !== "string" && (piece.offsets ?? piece.format) !== undefined) {
+        const text = `\${${piece.name}${piece.offsets ?? ""}${piece.format ? `:${piece.format}` : ""}}`;
+        checkAll(key, [{ text, location: draft.keys.locationOf(key) }], fill);
+      }
   return bad;
+}
+
+function textsOfChecks({ expect, metrics = [] }: Task): ["expect" | "metrics", CheckText][] {
+  const patterns = expect ? [...expect.stdout, ...expect.stderr, ...expect.not] : [];
+  return [
+    ...patterns.map((text): ["expect", CheckText] => ["expect", text]),
+    ...metrics.flatMap(({ match, unit }) =>
+      [match, unit ?? ""].map((text): ["metrics", CheckText] => ["metrics", text]),
+    ),
+  ];
 }
 
 function checkImage(image: string): void {
@@ -158,12 +175,14 @@ export function mayInherit(
 /** Checks the names in a task's `env`, for each site that it runs on. */
 export function checkEnv(draft: Draft, sites: Site[], env: Environment): void {
   const { problems, vars } = draft.keys.context;
+  const mayBeColumn = draft.task.each.some(({ kind }) => kind === "table");
   // These are set before `env` is, and its entries are set in order.
   const known = new Set([...(draft.parameters ?? []), "DROVER_RUN_DIR", "DROVER_WORKFLOW_DIR"]);
   for (const { key, value } of entriesOf(draft.keys.get("env"))) {
     const names = value.kind === "scalar" ? problems.catching(value.location, key, () => namesIn(value.text)) : null;
     for (const name of (draft.parameters && names) ?? []) {
-      if (known.has(name) || vars.has(name) || sites.every((site) => mayInherit(name, site, env))) continue;
+      if (known.has(name) || mayBeColumn || vars.has(name) || sites.every((site) => mayInherit(name, site, env)))
+        continue;
       const inherited = namesOf(env, () => Object.keys(env));
       const remedy = nearestOr(name, [...known, keysOf(vars), inherited], NOT_INHERITED);
       problems.add(value.location, `${key}: \${${name}} is no parameter, var or inherited variable; ${remedy}`);

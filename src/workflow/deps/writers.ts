@@ -1,7 +1,8 @@
 import type { Condition, Dependency } from "../../model/conditions.ts";
 import { holdsEarly } from "../../model/conditions.ts";
+import { InputError } from "../../model/errors.ts";
 import { pairByFiles } from "../../model/file-pairing.ts";
-import { inputsOf, meetings, type NamedPath, resolveIn, writtenBy } from "../../model/paths.ts";
+import { inputsOf, meetings, type NamedPath, PathIndex, resolveIn, writtenBy } from "../../model/paths.ts";
 import type { Task } from "../../model/plan.ts";
 import { isUnread, SeriesDimension } from "../../model/space.ts";
 import type { Lookup } from "../../model/template.ts";
@@ -110,7 +111,9 @@ function shapesIn(written: Task, { dir, vars }: Context): { read: string[]; writ
   const task = withPlainPlaceholders(written);
   const lookup: Lookup = (name) => {
     const dimension = sampleOf(task).dimension(name);
-    const late = task.each.filter(isUnread).find((axis) => axis.name === name);
+    const late = task.each
+      .filter(isUnread)
+      .find((axis) => (axis.kind === "table" ? axis.names.includes(name) : axis.name === name));
     if (late) return late.kind === "glob" && !late.path.includes("{") ? withMarks(late.path) : PATH;
     if (dimension === undefined) return vars.get(name);
     for (let at = 0; at < dimension.size && !(dimension instanceof SeriesDimension); at++)
@@ -137,6 +140,22 @@ function withPlainPlaceholders(task: Task): Task {
 /** `path` starts from the workflow's folder, and may be a glob. */
 export function mayWrite({ task }: Draft, path: string, context: Context): boolean {
   return shapesIn(task, context).written.some((shape) => mayMeet(withMarks(resolveIn(context.dir, path)), shape));
+}
+
+/** Whether some instance is sure to write a file, whose path starts from the workflow's folder. */
+export function writes(task: Task, path: string, { dir, vars }: Context): boolean {
+  if (!someVariant(task, ({ files }) => files)) return false;
+  const space = sampleOf(task);
+  const names = space.size <= FEW ? space.dimensions.map(({ name }) => name) : [];
+  const written = new PathIndex<true>();
+  try {
+    for (const { lookup } of variantsOf(space, names, vars, task.exclude))
+      for (const each of writtenBy(task, dir, lookup)) written.add(each, true);
+  } catch (error) {
+    // The task's own checks say what is wrong with its paths.
+    if (!(error instanceof InputError)) throw error;
+  }
+  return !written.covering(resolveIn(dir, path)).next().done;
 }
 
 function withMarks(glob: string): string {

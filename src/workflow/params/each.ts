@@ -1,4 +1,5 @@
 import type { Axis } from "../../model/plan.ts";
+import { oneLine } from "../../model/request.ts";
 import { checkVariable } from "../schema/names.ts";
 import { type Context, parsePath, readScalar, Section } from "../schema/section.ts";
 import type { Entry, List } from "../source/tree.ts";
@@ -51,15 +52,17 @@ function readList(name: string, list: List, context: Context): Axis | null {
   return values.size === list.items.length ? { kind: "list", name, values: [...values] } : null;
 }
 
-function readSource(name: string, keys: Section<"glob" | "lines">, waits: boolean): Axis | null {
-  if (keys.has("glob") === keys.has("lines")) {
+function readSource(name: string, keys: Section<"glob" | "lines" | "nodes">, waits: boolean): Axis | null {
+  const [kind, other] = (["glob", "lines", "nodes"] as const).filter((key) => keys.has(key));
+  if (kind === undefined || other !== undefined) {
     keys.context.problems.add(
       keys.location,
-      `${name} needs one source of values; write {glob: PATTERN} or {lines: FILE}`,
+      `${name} needs one source of values; write {glob: PATTERN}, {lines: FILE} or {nodes: QUEUE}`,
     );
     return null;
   }
-  const kind = keys.has("glob") ? "glob" : "lines";
+  if (kind === "nodes")
+    return keys.read(kind, (queue) => ({ kind, name, queue: queue === "*" ? null : oneLine(queue) }));
   return keys.read(kind, (path) => {
     const axis: Axis = { kind, name, path: parsePath(path) };
     const { dir, problems, keptRows } = keys.context;

@@ -17,7 +17,7 @@ export function readAxes(axes: Axis[], dir: string): Axis[] {
   const read = axes.map((axis) => {
     const notices: string[] = [];
     const values = readAxis(axis, dir, (notice) => notices.push(notice));
-    return notices.length > 0 ? { ...values, notices } : values;
+    return notices.length > 0 && values.kind === "list" ? { ...values, notices } : values;
   });
   const size = sizeOf(read);
   if (size > MOST_INSTANCES)

@@ -21,7 +21,14 @@ export function sampleOf({ name, each }: Pick<Task, "name" | "each">): Space {
   };
   const axes = each.map((axis): Axis => {
     if (!isUnread(axis)) return axis;
-    const values = [1, 2].map((count) => `${name.replaceAll(".", "_")}_${axis.name}_${count}`.toUpperCase());
+    const standIn = (parameter: string, count: number): string =>
+      `${name.replaceAll(".", "_")}_${parameter}_${count}`.toUpperCase();
+    if (axis.kind === "table") {
+      // A table has some column, though the task may name none.
+      const names = axis.names.length > 0 ? axis.names : [" "];
+      return { kind: "rows", names, rows: [1, 2].map((count) => names.map((each) => standIn(each, count))) };
+    }
+    const values = [1, 2].map((count) => standIn(axis.name, count));
     return { kind: "list", name: axis.name, values, ...(axis.kind === "glob" && { stems: true }) };
   });
   const space = new Space(name, axes, extents);

@@ -18,14 +18,25 @@ export async function readTable(table: Tree, context: Context): Promise<Axis | n
 }
 
 async function readFile(table: Scalar, context: Context): Promise<Axis | null> {
-  const { problems, dir } = context;
-  const found = readScalar(table, "table", (path) => ({ path, text: readList(parsePath(path), dir) }), context);
-  if (found === null) return null;
+  const path = readScalar(table, "table", parsePath, context);
+  if (path === null) return null;
+  const file = isAbsolute(table.location.file) ? resolve(context.dir, path) : path;
+  return readTableFile(path, file, context, table.location);
+}
+
+/** Messages call it `file`. One that cannot be read is blamed on the `key` that names it. */
+export async function readTableFile(
+  path: string,
+  file: string,
+  { problems, dir, keptRows }: Pick<Context, "problems" | "dir" | "keptRows">,
+  key: Location | null = null,
+): Promise<Axis | null> {
+  const text = problems.catching(key, "table", () => readList(path, dir));
+  if (text === null) return null;
   const { parseTable } = await import("./csv.ts");
-  const file = isAbsolute(table.location.file) ? resolve(dir, found.path) : found.path;
   const locationOf = (line: number): Location => ({ file, line, column: 1 });
   try {
-    const { names, line, rows, leftOut, kept, allMarkedFrom } = parseTable(found.text, context.keptRows);
+    const { names, line, rows, leftOut, kept, allMarkedFrom } = parseTable(text, keptRows);
     for (const [at, text] of noticesOf(leftOut, kept, "put quotes around its first cell"))
       problems.notice(locationOf(at), text);
     if (allMarkedFrom !== undefined)

@@ -21,8 +21,11 @@ export const DESCRIPTIONS: Record<string, Record<string, string>> = {
     script: "An existing batch script, in place of run. Its #SBATCH, #BSUB, #PBS or #$ lines are honoured.",
     args: "The arguments of script.",
     after: "A condition, or a list that must all hold: a, a:fail, (a & b) | c, sim[step-1].",
-    each: "Parameters, each with a list, a range, {glob: ...} or {lines: ...}. There is an instance for each combination.",
-    table: "A CSV or TSV file, or a list of maps, with an instance for each row.",
+    each: "Parameters, each with a list, a range, {glob: ...}, {lines: ...} or {nodes: ...}. There is an instance for each combination.",
+    table:
+      "A CSV or TSV file, or a list of maps, with an instance for each row. A task that it waits for may write the file.",
+    upstream: "Whether it gets $DROVER_UPSTREAM, a JSON file with the results of what it waits for.",
+    host: "The one node to run on, such as ${node}.",
     exclude: "Combinations of parameter values that have no instance.",
     site: "Where it runs. By default local, or what --site names.",
     queue: "The queue, in place of the site's. On a site with pilots it picks the kind of pilot.",
@@ -66,7 +69,7 @@ export const DESCRIPTIONS: Record<string, Record<string, string>> = {
     min_success: "How many instances of a group must succeed: a count, or a percentage.",
     stop_stragglers: "Ends instances that pass this multiple of the mean time, once min_success is met.",
     optional: "Whether the run may succeed though this task fails or is skipped.",
-    expect: "Regular expressions that its output must match, or must not.",
+    expect: "Regular expressions that its output must match, or must not; and what its exit codes mean.",
     metrics: "Numbers to read from its output and compare with references, by name.",
   },
   cycles: {
@@ -82,6 +85,7 @@ export const DESCRIPTIONS: Record<string, Record<string, string>> = {
   each: {
     glob: "A pattern of files, which also gives NAME_stem.",
     lines: "A file with a value on each line.",
+    nodes: 'A queue, for a value for each of its nodes that is up. "*" is the queue that the task goes to anyway.',
   },
   retries: {
     count: "Further attempts after a failure.",
@@ -96,12 +100,16 @@ export const DESCRIPTIONS: Record<string, Record<string, string>> = {
     stdout: "Patterns that must each match a line of stdout.",
     stderr: "Patterns that must each match a line of stderr.",
     not: "Patterns that must match no line of either.",
+    exit: "The exit codes that are a success. By default 0.",
+    skip: "The exit code by which it skips itself on purpose.",
   },
   metrics: {
-    match: "A regular expression with one group, around the number. The last match counts.",
+    match: "A regular expression with one group, around the number.",
+    take: "What to make of several matches: last (the default), first, min, max, mean, sum or count.",
     file: "The file to read, relative to cwd. By default stdout.",
     unit: "Shown beside the value.",
-    reference: "The expected value, or a map of sites to values, where * stands for any other.",
+    reference:
+      "The expected value; history, for the median of its last passes; or a map of sites to those, with * for any other.",
     lower: "How far below the reference it may lie: -5%, or -0.5 in its own unit.",
     upper: "How far above the reference it may lie: +10%, or +0.5 in its own unit.",
   },

@@ -31,17 +31,21 @@ const retries = keys({
 });
 
 const values = z.union(
-  [datum, z.array(datum), keys({ glob: scalar, lines: scalar })],
-  "a list, a range, one value, {glob: ...} or {lines: ...}",
+  [datum, z.array(datum), keys({ glob: scalar, lines: scalar, nodes: scalar })],
+  "a list, a range, one value, {glob: ...}, {lines: ...} or {nodes: ...}",
 );
 const data = z.union([datum, z.array(datum)], "one value or a list");
 const combination = z.record(z.string(), data, "a map of parameters to values");
 
 const metric = keys({
   match: scalar,
+  take: scalar,
   file: scalar,
   unit: scalar,
-  reference: z.union([scalar, z.record(z.string(), z.nullable(scalar))], "a number, or a map of sites to numbers"),
+  reference: z.union(
+    [scalar, z.record(z.string(), z.nullable(scalar))],
+    "a number, history, or a map of sites to those",
+  ),
   lower: scalar,
   upper: scalar,
 });
@@ -55,6 +59,7 @@ const settings = {
   site: scalar,
   queue: scalar,
   account: scalar,
+  host: scalar,
   directives: scalars,
   header: scalar,
   ranks: scalar,
@@ -83,7 +88,7 @@ const settings = {
   retries: z.union([scalar, retries], "a count or a map"),
   checkpoint: keys({ signal: scalar, before: scalar }),
   optional: scalar,
-  expect: keys({ stdout: scalars, stderr: scalars, not: scalars }),
+  expect: keys({ stdout: scalars, stderr: scalars, not: scalars, exit: scalars, skip: scalar }),
   metrics: z.record(z.string(), z.nullable(metric), "a map of names to metrics"),
   hooks: keys({ task_failed: scalar }),
 };
@@ -100,6 +105,7 @@ const task = keys({
   when: z.union([z.array(override), override], "a list of maps"),
   emits: scalars,
   service: scalar,
+  upstream: scalar,
   max_running: scalar,
   min_success: scalar,
   stop_stragglers: scalar,

@@ -1,3 +1,4 @@
+import { nodesAxisOf } from "../../model/nodes.ts";
 import type { FieldKey, Header, Pairs } from "../../model/plan.ts";
 import { child, type Entry, entriesOf, mappingOf, type Tree, treeOf } from "../source/tree.ts";
 import { FIELD_KEYS } from "../tasks/settings.ts";
@@ -36,11 +37,12 @@ export function lineVariables({ kept, dialect }: Asks, own: Tree): Pairs {
 }
 
 /** `draft` has the task's own keys over `defaults`, and nothing yet of the script. */
-export function headerOf(asks: Asks, { keys }: Draft, own: Tree): Header {
+export function headerOf(asks: Asks, { keys, task }: Draft, own: Tree): Header {
   const spoken = spokenBy(asks);
   const written = new Set(entriesOf(own).map(({ key }) => key));
   const given = new Set<FieldKey>(FIELD_KEYS.filter((key) => written.has(key) || (keys.has(key) && !spoken.has(key))));
   if (child(own, "directives")) given.add("directives");
+  if (nodesAxisOf(task)?.queue && keys.has("host")) given.add("queue");
   // Where only the workflow lays the ranks out, drover does all of that.
   if (LAYOUT.some((key) => given.has(key) && keys.has(key)) && !LAYOUT.some((key) => spoken.has(key)))
     for (const key of LAYOUT) given.add(key);

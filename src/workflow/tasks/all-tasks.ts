@@ -1,8 +1,10 @@
+import { dependenciesOf } from "../../model/conditions.ts";
 import type { Task } from "../../model/plan.ts";
 import type { Cycles } from "../cycles/cycles.ts";
 import { readTaskGraph } from "../cycles/recurring-graph.ts";
 import { type Names, resolved } from "../deps/names.ts";
 import { readLoops, untilTask } from "../deps/repeat.ts";
+import { writes } from "../deps/writers.ts";
 import { sizeOf } from "../params/expand.ts";
 import type { Section } from "../schema/section.ts";
 import type { Sites } from "../sites/sites.ts";
@@ -60,24 +62,47 @@ export async function readTasks(
     clauses: [],
     cycle: undefined,
     resolve: (clause) => resolved(clause, names, graph.absent, context.problems),
+    isWrittenBefore,
     pass: null,
     instances,
   };
-  const drafts: Draft[] = [];
-  for (const { entry, own } of entries.filter(({ entry }) => !graph.absent.has(entry.key))) {
-    const pass = loops.find((loop) => loop.tasks.has(entry.key))?.as ?? null;
-    const series = graph.series.get(entry.key);
-    const cycle = series && cycles && { series, cycles };
+  const present = new Map(
+    entries.filter(({ entry }) => !graph.absent.has(entry.key)).map((each) => [each.entry.key, each]),
+  );
+  /** Null while it is being read. */
+  const read = new Map<string, Draft | null>();
+
+  async function draftOf(name: string): Promise<Draft | null> {
+    const { entry, own = [] } = present.get(name) ?? {};
+    if (entry === undefined || read.has(name)) return read.get(name) ?? null;
+    read.set(name, null);
+    const series = graph.series.get(name);
     const draft = await readTask(entry, {
       ...around,
       families: own,
-      clauses: graph.clauses.get(entry.key) ?? [],
-      cycle,
-      pass,
+      clauses: graph.clauses.get(name) ?? [],
+      cycle: series && cycles && { series, cycles },
+      pass: loops.find((loop) => loop.tasks.has(name))?.as ?? null,
     });
     if (draft.hasInstances) around.instances += sizeOf(draft.task.each);
-    drafts.push(draft);
+    read.set(name, draft);
+    return draft;
   }
+
+  /** Reads those tasks out of their turn. */
+  async function isWrittenBefore(path: string, first: string[]): Promise<boolean> {
+    const awaited = new Set(first);
+    for (const name of awaited) {
+      const draft = await draftOf(name);
+      const task = draft?.task ?? others.find((other) => other.name === name);
+      if (task && draft?.hasInstances !== false && writes(task, path, context)) return true;
+      for (const dependency of dependenciesOf(task?.after ?? null)) awaited.add(dependency.task);
+    }
+    return false;
+  }
+
+  const drafts: Draft[] = [];
+  for (const name of present.keys()) drafts.push((await draftOf(name)) as Draft);
   for (const loop of loops) drafts.push(await untilTask(loop, drafts, around));
   return drafts;
 }

@@ -73,6 +73,8 @@ export function knownFields(task: Task): Fields {
   const isKnown = (template: string): boolean => !namesIn(template).some((name) => isLate(task, name));
   const { site, directives, header, ...rest } = task.fields;
   const known = Object.fromEntries(Object.entries(rest).filter(([, template]) => isKnown(template)));
+  // Whichever node it will be, it is one.
+  if (rest.host !== known.host) known.host = "NODE";
   // Threads mean nothing without their cores.
   if (rest.cores !== known.cores) delete known.threads;
   return { site, directives: directives.filter(isKnown), ...known, ...(header && { header }) };

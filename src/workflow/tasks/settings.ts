@@ -1,8 +1,10 @@
 import { InputError } from "../../model/errors.ts";
-import type { Fields, Pairs, Task, TaskFiles, WaitFor } from "../../model/plan.ts";
+import { nodesAxisOf } from "../../model/nodes.ts";
+import type { Axis, Fields, Pairs, Task, TaskFiles, WaitFor } from "../../model/plan.ts";
 import { parseFlag } from "../../model/request.ts";
 import { MINUTE, parseDuration } from "../../model/units.ts";
 import type { SETTINGS } from "../../model/variants.ts";
+import { parametersOf } from "../../model/variants.ts";
 import { checkVariable } from "../schema/names.ts";
 import type { TaskKey } from "../schema/schema.ts";
 import { type Context, positiveDuration, type Section } from "../schema/section.ts";
@@ -14,6 +16,7 @@ import { readChecks } from "./success.ts";
 export const FIELD_KEYS = [
   "queue",
   "account",
+  "host",
   "ranks",
   "cores",
   "threads",
@@ -28,14 +31,14 @@ export const FIELD_KEYS = [
 export type Settings = Pick<Task, (typeof SETTINGS)[number]>;
 
 /** What may differ between the instances of a task, but for what its script adds. */
-export function readSettings(keys: Section<TaskKey>, siteNames: ReadonlySet<string>): Settings {
+export function readSettings(keys: Section<TaskKey>, each: Axis[], siteNames: ReadonlySet<string>): Settings {
   const [files, notBefore, notAfter] = [readFiles(keys), keys.written("not_before"), keys.written("not_after")];
   const [waitFor, priority] = [readWaitFor(keys.section("wait_for")), keys.read("priority", parsePriority)];
   const [description, onFailure] = [keys.written("description")?.trim(), keys.section("hooks").written("task_failed")];
   return {
     run: keys.written("run") ?? "",
     setup: readSetup(keys),
-    fields: readFields(keys),
+    fields: readFields(keys, each),
     env: readEnv(keys.get("env"), keys.context),
     cwd: keys.written("cwd"),
     container: keys.written("container"),
@@ -49,7 +52,7 @@ export function readSettings(keys: Section<TaskKey>, siteNames: ReadonlySet<stri
     ...(onFailure?.trim() && { onFailure }),
     ...(keys.read("skip", parseFlag) && { skip: true }),
     ...(files && { files }),
-    ...readChecks(keys, siteNames),
+    ...readChecks(keys, each.flatMap(parametersOf), siteNames),
   };
 }
 
@@ -81,13 +84,16 @@ function readWaitFor(keys: Section): WaitFor | null {
   };
 }
 
-function readFields(keys: Section<TaskKey>): Fields {
+function readFields(keys: Section<TaskKey>, each: Axis[]): Fields {
   const directives = scalarsOf(keys.get("directives")).map(({ text }) => text);
   const fields: Fields = { site: keys.written("site") ?? "local", directives };
   for (const key of FIELD_KEYS) {
     const text = keys.written(key);
     if (text !== null) fields[key] = text;
   }
+  // A node can be reached only through a queue that has it.
+  const queue = nodesAxisOf({ each })?.queue;
+  if (queue && fields.host !== undefined) fields.queue = queue;
   return fields;
 }
 

@@ -1,10 +1,14 @@
+import type { Bound, CheckText, Expect, Metric } from "../../model/checks.ts";
+import { FROM_HISTORY, isGoodExit, TAKES } from "../../model/checks.ts";
 import { InputError } from "../../model/errors.ts";
-import type { Bound, Metric, Pairs, Task } from "../../model/plan.ts";
+import type { Pairs, Task } from "../../model/plan.ts";
 import { oneLine, parseCount, parseFlag } from "../../model/request.ts";
-import { keysOf, suggest } from "../schema/nearest.ts";
+import { fillKnown, namesIn } from "../../model/template.ts";
+import { keysOf, nearestOr, suggest } from "../schema/nearest.ts";
 import type { MetricKey, TaskKey } from "../schema/schema.ts";
-import { parsePattern, Section } from "../schema/section.ts";
-import { child, type Entry, entriesOf } from "../source/tree.ts";
+import type { Parse } from "../schema/section.ts";
+import { oneOf, parsePattern, Section } from "../schema/section.ts";
+import { child, type Entry, entriesOf, scalarsOf } from "../source/tree.ts";
 import { parseFactor } from "./retries.ts";
 
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
@@ -22,18 +26,62 @@ export function readQuorum(keys: Section<TaskKey>): Pick<Task, "minSuccess" | "s
 /** What counts as an instance's success. */
 export function readChecks(
   keys: Section<TaskKey>,
+  parameters: string[],
   siteNames: ReadonlySet<string>,
 ): Pick<Task, "optional" | "expect" | "metrics"> {
-  const patterns = (key: string): string[] => keys.section("expect").readList(key, parseExpected);
-  const expect = { stdout: patterns("stdout"), stderr: patterns("stderr"), not: patterns("not") };
+  const expect = readExpect(keys.section("expect"), parameters);
   const metrics = entriesOf(keys.get("metrics"))
     .filter(({ value }) => value.kind === "map")
-    .map((entry) => readMetric(entry, new Section(entry.value, entry.location, keys.context), siteNames));
+    .map((entry) => readMetric(entry, new Section(entry.value, entry.location, keys.context), parameters, siteNames));
   return {
     ...(keys.read("optional", parseFlag) && { optional: true }),
     ...(Object.values(expect).flat().length > 0 && { expect }),
     ...(metrics.length > 0 && { metrics }),
   };
+}
+
+function readExpect(keys: Section<keyof Expect>, parameters: string[]): Expect {
+  const patterns = (key: "stdout" | "stderr" | "not"): CheckText[] => readTexts(keys, key, parameters, parseExpected);
+  const [exit, skip] = [keys.readList("exit", parseExitCode), keys.read("skip", parseExitCode)];
+  if (skip !== null && isGoodExit(exit.length > 0 ? { exit } : {}, skip))
+    keys.refuse("skip", `skip: the exit code ${skip} is a success already; choose another, such as 77`);
+  return {
+    stdout: patterns("stdout"),
+    stderr: patterns("stderr"),
+    not: patterns("not"),
+    ...(exit.length > 0 && { exit }),
+    ...(skip !== null && { skip }),
+  };
+}
+
+/** Fills in the vars, and leaves the parameters, for which `check` is given a stand-in. */
+function readTexts<Key extends string>(
+  keys: Section<Key>,
+  key: Key,
+  parameters: string[],
+  check: Parse<unknown>,
+): CheckText[] {
+  const { problems, vars, settings } = keys.context;
+  const read = (text: string): CheckText => {
+    const names = namesIn(text).filter((name) => !parameters.includes(name));
+    const unknown = names.find((name) => !vars.has(name));
+    if (unknown !== undefined) {
+      const remedy = suggest(unknown, [...parameters, keysOf(vars)], "declare it under each or vars");
+      throw new InputError(`\${${unknown}} is neither a parameter nor a var; ${remedy}`);
+    }
+    for (const name of names) settings?.add(name);
+    const pieces = fillKnown(text, (name) => (names.includes(name) ? vars.get(name) : undefined));
+    check(pieces.map((piece) => (typeof piece === "string" ? piece : "1")).join(""));
+    return pieces.every((piece) => typeof piece === "string") ? pieces.join("") : pieces;
+  };
+  return scalarsOf(keys.get(key))
+    .map(({ text, location, isNull }) => (isNull ? null : problems.catching(location, key, () => read(text))))
+    .filter((text) => text !== null);
+}
+
+function parseExitCode(text: string): number {
+  if (/^\d{1,3}$/.test(text) && Number(text) < 256) return Number(text);
+  throw new InputError(`"${text}" is no exit code; write a number from 0 to 255, or for exit a list such as [0, 1]`);
 }
 
 function parseMinimum(text: string): Task["minSuccess"] {
@@ -55,7 +103,12 @@ function parseExpected(text: string): string {
   return text;
 }
 
-function readMetric({ key: name, location }: Entry, keys: Section<MetricKey>, siteNames: ReadonlySet<string>): Metric {
+function readMetric(
+  { key: name, location }: Entry,
+  keys: Section<MetricKey>,
+  parameters: string[],
+  siteNames: ReadonlySet<string>,
+): Metric {
   const { problems } = keys.context;
   problems.catching(location, "the name of a metric", () => oneLine(name));
   if (!keys.has("match")) keys.refuse("match", `the metric ${name} has no "match"; give a pattern with one group`);
@@ -70,14 +123,18 @@ function readMetric({ key: name, location }: Entry, keys: Section<MetricKey>, si
   const single = keys.written("reference");
   const references: Pairs = single === null ? [] : [["*", single]];
   for (const { key: site, location } of entriesOf(keys.get("reference"))) {
-    if (site !== "*" && !siteNames.has(site)) {
-      problems.add(location, `reference: there is no site "${site}"; ${suggest(site, [keysOf(siteNames), "*"])}`);
-    }
+    // A suite that centres share names sites that this user lacks, so only what looks like a slip is worth a word.
+    const unnamed = [...siteNames].filter((each) => child(keys.get("reference"), each) === undefined);
+    const doubt = site === "*" || siteNames.has(site) ? "" : nearestOr(site, unnamed, "");
+    if (doubt !== "")
+      problems.notice(location, `reference: there is no site "${site}" here, so it is not used; ${doubt}`);
     const value = child(keys.get("reference"), site);
     if (value?.kind === "scalar") references.push([site, value.text]);
   }
-  const match = keys.read("match", parseMatch) ?? "";
-  return { name, match, file: keys.written("file"), unit: keys.read("unit", oneLine), references, lower, upper };
+  const take = keys.read("take", oneOf(TAKES)) ?? "last";
+  const [match = ""] = readTexts(keys, "match", parameters, take === "count" ? parseExpected : parseMatch);
+  const [unit = null] = readTexts(keys, "unit", parameters, oneLine);
+  return { name, match, ...(take !== "last" && { take }), file: keys.written("file"), unit, references, lower, upper };
 }
 
 function parseMatch(text: string): string {
@@ -100,7 +157,9 @@ function parseBound(text: string, key: "lower" | "upper"): Bound {
 }
 
 export function parseReference(text: string): void {
-  if (!NUMBER.test(text) || !Number.isFinite(Number(text))) {
-    throw new InputError(`"${text}" is not a number; write it like 12.5 or 1e9, and give its unit under "unit"`);
+  if (text !== FROM_HISTORY && !(NUMBER.test(text) && Number.isFinite(Number(text)))) {
+    throw new InputError(
+      `"${text}" is not a number; write it like 12.5, 1e9 or history, and give its unit under "unit"`,
+    );
   }
 }

@@ -63,6 +63,8 @@ export interface Surroundings {
   cycle: { series: Series; cycles: Cycles } | null | undefined;
   /** Puts families' members in their places. */
   resolve(clause: Clause): Clause | null;
+  /** Whether one of these tasks declares a file as an output, or one that they wait for in turn. */
+  isWrittenBefore(path: string, tasks: string[]): Promise<boolean>;
   /** The parameter of its `repeat`. */
   pass: string | null;
   /** Those of the tasks that were read before it. */
@@ -124,7 +126,7 @@ async function addVariants(draft: Draft, entry: Entry, own: Tree, layers: Tree[]
     const read = async (section: Section<TaskKey>): Promise<Draft> => ({
       ...draft,
       keys: section,
-      task: withSettings(task, readSettings(section, around.sites.names)),
+      task: withSettings(task, readSettings(section, task.each, around.sites.names)),
     });
     variants.set(matched.join(), await withCommand(entry, keys, around, false, read));
   }
@@ -153,6 +155,11 @@ async function draftOf(name: string, keys: Section<TaskKey>, around: Surrounding
     waits,
     around.pass,
     cycle === null ? null : cycle?.series,
+    (path) =>
+      around.isWrittenBefore(
+        path,
+        clauses.flatMap(({ waits }) => waits.map(({ dependency }) => dependency.task)),
+      ),
   );
   const emits = [...new Set(keys.readList("emits", parseEmitted))];
   const task: Task = {
@@ -160,11 +167,12 @@ async function draftOf(name: string, keys: Section<TaskKey>, around: Surrounding
     after: allOf(clauses.map(({ condition }) => condition)),
     each: axes,
     maxRunning: keys.read("max_running", atLeast(1)),
-    ...readSettings(keys, around.sites.names),
+    ...readSettings(keys, axes, around.sites.names),
     ...readQuorum(keys),
     ...(families.length > 0 && { families: families.map((family) => family.name) }),
     ...(emits.length > 0 && { emits }),
     ...(keys.read("service", parseFlag) && { service: true }),
+    ...(keys.read("upstream", parseFlag) && { upstream: true }),
   };
   const hasInstances = isSound && fitsRun(task, keys, around.instances);
   const written = keys.get("exclude");

@@ -113,3 +113,6 @@ bkill() {
 
 brequeue() { put "$state/jobs/$(key_of "$1")/order" requeue && echo "Job <$1> is being requeued "; }
 bresume() { rm "$state/jobs/$(key_of "$1")/hold" && echo "Job <$1> is being resumed"; }
+bparams() { echo 'Default Queues:  normal'; }
+bqueues() { printf 'QUEUE: %s\nHOSTS:  all\n' "$2"; }
+bhosts() { printf 'HOST_NAME STATUS JL/U MAX NJOBS RUN SSUSP USUSP RSV\n%s\n%s\n' "$HOSTNAME ok - 8 0 0 0 0 0" 'gone unavail - 8 0 0 0 0 0'; }

@@ -116,3 +116,4 @@ qdel() {
 
 qrerun() { put "$state/jobs/$(key_of "$1")/order" requeue; }
 qrls() { rm "$state/jobs/$(key_of "$1")/hold"; }
+pbsnodes() { printf '%s\n     state = %s\n\n' "$HOSTNAME" free gone down; }
