@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { linearMatcher } from "../../src/jobs/search/linear.ts";
-import { lastMatch } from "../../src/jobs/search/matches.ts";
+import { searchLines } from "../../src/jobs/search/matches.ts";
 
 const ATOMS =
   String.raw`a b 1 . \. \s \S \d \w \W [ab] [^a] [\d.] [^] [] [\b] [\]a] \r \x61 \u2588 █ \x20 { } ] \- \/`.split(" ");
@@ -22,8 +22,9 @@ const line = fc.string({ unit: fc.constantFrom(..."aaab1. \r\v\b\u00a0\u2028█�
 
 test("the linear matcher gives what JavaScript gives", () => {
   const property = fc.property(pattern, fc.array(line, { minLength: 20, maxLength: 20 }), (source, lines) => {
-    const usual = lines.map((each) => new RegExp(source).exec(each)).map((match) => match && { group: match[1] });
-    expect(lines.map(linearMatcher(source))).toEqual(usual);
+    const usual = lines.map((each) => new RegExp(source).exec(each)).map((match) => (match ? [match[1]] : []));
+    const linear = linearMatcher(source);
+    expect(lines.map((each) => [...linear(each)].slice(0, 1))).toEqual(usual);
   });
   fc.assert(property, { numRuns: 1000 });
 });
@@ -40,5 +41,5 @@ test.for([
   ["(?<= )(\\S+) GFLOPS", "1.5e3"],
   ["\\s*(\\S+) TFLOPS|\\S+ error", undefined],
 ])("%s copes with a long line", ([source, group]) => {
-  expect(lastMatch(source, [`${".".repeat(300_000)} 1.5e3 GFLOPS`, "done"])?.group).toBe(group);
+  expect(searchLines({ pattern: source }, [`${".".repeat(300_000)} 1.5e3 GFLOPS`, "done"])?.groups[0]).toBe(group);
 });

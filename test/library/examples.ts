@@ -79,16 +79,16 @@ export function examples(test, site: string[]) {
     };
     for (const tick of [1000, 1100, 900, 1000, 1050]) await night(0, tick);
     const { stdout } = await night(1, 3000);
-    expect(stdout).toMatch(/solve\/O2\/64 +speed +2437 Mflop\/s +7311 +-66.7% +3655.5\.\. +[▅-█]{5}▁ +FAIL/);
+    expect(stdout).toMatch(/solve\/O2\/64\/119 +speed +2437 Mflop\/s +7311 +-66.7% +3655.5\.\. +[▅-█]{5}▁ +FAIL/);
     expect(stdout).toContain("the reference is 7311, the median of its last 5 passes");
     expect((await flow.exits(0, "results --history solve")).stdout).toMatch(
-      /solve\/O0\/64 +speed +6 +[▅-█]{5}▁ +7311 .* failed/,
+      /solve\/O0\/64\/119 +speed +6 +[▅-█]{5}▁ +7311 .* failed/,
     );
 
     const rows = JSON.parse((await flow.exits(0, "results scratch --json")).stdout);
     expect(rows.map(({ hosts }) => hosts)).toEqual(rows.map(({ params }) => [params.node]));
     expect(rows).toHaveLength(site.length > 0 ? 4 : 1);
-    expect(await flow.results()).toMatchObject({ "large/O2": "waiting", "solve/O2/64": "failed: check" });
+    expect(await flow.results()).toMatchObject({ "large/O2": "waiting", "solve/O2/64/119": "failed: check" });
     const { stdout: junit } = await flow.exits(0, "export --format junit");
     expect(junit.match(/<failure /g)).toHaveLength(2);
     expect(junit).toMatch(/name="gpus[^>]*>[^"]*(<property .*\s*)*[^"]*<skipped message="skipped: on purpose/);

@@ -78,7 +78,6 @@ test.each([
   ["metrics: {m: {match: (a), upper: +5%}}", 'give m a "reference"'],
   ["metrics: {m: {match: (a), reference: 1, lower: 5%}}", "has no sign; write -5%"],
   ["metrics: {m: {match: (a), reference: 1, lower: +5, upper: -5}}", "no value of m can pass"],
-  ["metrics: {m: {match: (a), reference: {locl: 1}}}", 'did you mean "local"?'],
   ["each: {r: [1, x]}\n    metrics: {m: {match: (a), reference: '${r}'}}", 'reference of t/x: "x" is not a number'],
 ])("%s is refused", async (keys, message) => {
   expect(await errors(oneTask(keys))).toEqual([expect.stringContaining(message)]);

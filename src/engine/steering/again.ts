@@ -54,7 +54,7 @@ export function rerun(step: Step, { targets, reach, stale, remake: gone }: Inter
   const ended = places.filter(
     ({ instances, index }) =>
       !isDerived(instances.status(index)) ||
-      instances.has(index, Flag.Expired | Flag.InTurn) ||
+      instances.has(index, Flag.Expired | Flag.InTurn | Flag.SkippedItself) ||
       isLate.has(instances.space.id(index)),
   );
   const outcome = followUp(
