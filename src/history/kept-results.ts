@@ -10,6 +10,7 @@ import type { Place, State } from "../engine/read.ts";
 import { AllInstances, upstreamEntryOf } from "../engine/read.ts";
 import type { ResultRow } from "../model/assignment.ts";
 import { messageOf } from "../model/errors.ts";
+import type { InstanceId } from "../model/ids.ts";
 import type { Layout } from "../model/layout.ts";
 import { ARCHIVE, HISTORY, TRIALS } from "../model/layout.ts";
 import type { TriesOf } from "./replay.ts";
@@ -55,10 +56,29 @@ export function keptRowsAt(place: Place, tries: Try[], run: string): KeptRow[] {
   });
 }
 
+function fileOf(folder: string, { createdAt, runId }: State): string {
+  return join(folder, `${new Date(createdAt).toISOString().replace(/[-:]/g, "")}-${runId}${ENDING}`);
+}
+
+/** The rows that a run has kept of instances which have left its graph since. */
+export async function* formerRowsOf(
+  folder: string,
+  state: State,
+  tell: (fault: string) => void,
+): AsyncGenerator<KeptRow> {
+  const file = fileOf(folder, state);
+  if (!existsSync(file)) return;
+  const all = new AllInstances(state.graph);
+  for await (const row of rowsIn(file, tell)) if (!all.find(row.id as InstanceId)) yield row;
+}
+
 /** Writes a run's file anew. A run that has no result yet leaves none. */
 export async function keepResults(layout: Layout, state: State, triesOf: TriesOf): Promise<void> {
   if (state.results === 0 || [ARCHIVE, TRIALS].includes(basename(dirname(layout.dir)))) return;
+  const folder = historyFolderOf(layout, state.plan.name);
   async function* lines(): AsyncGenerator<string> {
+    // A damaged file is about to be replaced.
+    for await (const row of formerRowsOf(folder, state, () => {})) yield `${JSON.stringify(row)}\n`;
     let text = "";
     for (const place of new AllInstances(state.graph).places(["*"])) {
       const tries = await triesOf(place.instances.space.id(place.index));
@@ -69,13 +89,11 @@ export async function keepResults(layout: Layout, state: State, triesOf: TriesOf
     }
     yield text;
   }
-  const folder = historyFolderOf(layout, state.plan.name);
-  const stamp = new Date(state.createdAt).toISOString().replace(/[-:]/g, "");
   const draft = join(folder, `.${randomBytes(6).toString("hex")}`);
   await mkdir(folder, { recursive: true, mode: 0o700 });
   try {
     await pipeline(lines, createGzip({ level: 1 }), createWriteStream(draft, { mode: 0o600, flush: true }));
-    await rename(draft, join(folder, `${stamp}-${state.runId}${ENDING}`));
+    await rename(draft, fileOf(folder, state));
   } catch (error) {
     await rm(draft, { force: true });
     throw error;
@@ -89,19 +107,22 @@ export async function* keptRowsIn(
   tell: (fault: string) => void,
 ): AsyncGenerator<KeptRow> {
   const names = existsSync(folder) ? readdirSync(folder) : [];
-  for (const name of names.filter((each) => each.endsWith(ENDING) && !each.endsWith(`-${except}${ENDING}`)).sort()) {
-    try {
-      const text = createGunzip().setEncoding("utf8");
-      // A fault of either stream comes out of the loop below.
-      pipeline(createReadStream(join(folder, name)), text).catch(() => {});
-      let rest = "";
-      for await (const chunk of text) {
-        const lines = `${rest}${chunk}`.split("\n");
-        rest = lines.pop() ?? "";
-        for (const line of lines) yield JSON.parse(line);
-      }
-    } catch (error) {
-      tell(`${join(folder, name)} cannot be read (${messageOf(error)}); restore it, or remove it`);
+  for (const name of names.filter((each) => each.endsWith(ENDING) && !each.endsWith(`-${except}${ENDING}`)).sort())
+    yield* rowsIn(join(folder, name), tell);
+}
+
+async function* rowsIn(file: string, tell: (fault: string) => void): AsyncGenerator<KeptRow> {
+  try {
+    const text = createGunzip().setEncoding("utf8");
+    // A fault of either stream comes out of the loop below.
+    pipeline(createReadStream(file), text).catch(() => {});
+    let rest = "";
+    for await (const chunk of text) {
+      const lines = `${rest}${chunk}`.split("\n");
+      rest = lines.pop() ?? "";
+      for (const line of lines) yield JSON.parse(line);
     }
+  } catch (error) {
+    tell(`${file} cannot be read (${messageOf(error)}); restore it, or remove it`);
   }
 }

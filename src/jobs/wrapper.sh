@@ -85,7 +85,7 @@ watch() {
   # The scheduler's own limit is the next whole minute, by which the clearing up has to be over. Its clock also counts
   # what a busy node adds to each sleep, and so does `spent`.
   local last_call=$(((limit_ms + 59999) / 60000 * 60000 - 10000)) mark=$SECONDS spent=$((SECONDS * 1000)) gap
-  follow_peak "$task" 1000 >"$claim.peak" &
+  follow_peak "$task" 1000 "$claim.ranks" >"$claim.peak" &
   trap '' HUP INT TERM USR1 USR2 XCPU ALRM
   until [ "$why" ]; do
     step=$beat_ms

@@ -20,21 +20,51 @@ is_under_launcher() {
 [ -r /proc/$$/stat ] || exec "$@"
 exec {__drover_peaks}< <(follow_peak $$ 5000 </dev/null)
 __drover_follower=$!
-# Launchers signal a rank's whole process group. The program decides what comes of that, and this script outlives it.
-trap : HUP INT QUIT TERM USR1 USR2 ALRM XCPU
+
+# Some launchers signal every process of a rank, and some only this one. The witness dies of a signal that all have had,
+# and the program is sent those that it has missed.
+start_witness() {
+  (
+    trap - INT QUIT
+    ulimit -c 0
+    exec {never}<> <(:)
+    while read -rt 5 -u "$never" || kill -0 $$; do :; done
+  ) </dev/null &>/dev/null &
+  __drover_witness=$!
+  disown
+}
+pass_on() {
+  sleep 0.1
+  if kill -0 "$__drover_witness"; then kill "-$1" "$__drover_program"; else start_witness; fi
+  __drover_interrupted=1
+} 2>/dev/null
+__drover_signals=(HUP INT QUIT TERM USR1 USR2 ALRM XCPU)
+start_witness
+(
+  trap - INT QUIT
+  exec "$@" {__drover_peaks}<&-
+) <&0 &
+__drover_program=$! __drover_interrupted=1
+for __drover_signal in "${__drover_signals[@]}"; do
+  # shellcheck disable=SC2064
+  trap "pass_on $__drover_signal" "$__drover_signal"
+done
 # Bash's own word on a program that was killed stays out of the task's output.
-{ "$@" 2>&"$__drover_stderr" {__drover_stderr}>&- {__drover_peaks}<&-; } {__drover_stderr}>&2 2>/dev/null
-__drover_code=$?
+while [ "$__drover_interrupted" ]; do
+  __drover_interrupted=''
+  wait "$__drover_program"
+  __drover_code=$?
+done 2>/dev/null
 {
   count_cpu
   is_under_launcher && __drover_cpu=0
-  kill -KILL "$__drover_follower"
+  kill -KILL "$__drover_follower" "$__drover_witness"
   __drover_peak=''
   while read -r -u "$__drover_peaks" __drover_line; do [ "$__drover_line" = launcher ] || __drover_peak=$__drover_line; done
   echo "rank $__drover_launch $__drover_cpu${__drover_peak:+ $__drover_peak}" >>"$__drover_note"
   # The launcher tells the user which signal ended a rank. The core, if any, is the program's.
   if ((__drover_code > 128 && __drover_code <= 143)); then
-    trap - HUP INT QUIT TERM USR1 USR2 ALRM XCPU
+    trap - "${__drover_signals[@]}"
     ulimit -c 0
     kill "-$((__drover_code - 128))" $$
   fi

@@ -19,7 +19,7 @@ async function listNodes(state: State, layout: Layout, query: NodeQuery): Promis
   return new SiteAccess(world, layout, { state, environment }).nodes(query);
 }
 
-/** Late globs, lists, tables and nodes only gain values here, so a workflow that deletes its chunks stays done. */
+/** Late globs, lists and nodes only gain values here, so a workflow that deletes its chunks stays done. A table is as its file has it. */
 export async function lookAtLists(
   state: State,
   layout: Layout,
@@ -46,7 +46,9 @@ export async function lookAtLists(
         query && listing ? withNodes(task.each, query, listing.nodes) : task.each,
         graph.plan.dir,
       );
-      const axes = withEarlierValues(withoutOwnOutputs(graph, instances, read), task.each, space.axes);
+      const axes = withEarlierValues(withoutOwnOutputs(graph, instances, read), task.each, space.axes).map(
+        (axis, at) => (task.each[at]?.kind === "table" ? (read[at] ?? axis) : axis),
+      );
       if (JSON.stringify(axes) !== JSON.stringify(space.axes)) lists.push([task.name, axes]);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;

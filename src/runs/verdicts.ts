@@ -67,6 +67,7 @@ export async function judgeAgain(
       };
     };
     const { expect, until } = instances.taskAt(index);
+    if (exitCode === expect?.skip) return [[instance, number, verdictOf({ outcome: "skipped", exitCode })]];
     // A service is ended by a signal, and an `until` has its own meaning for 1.
     if (!isGoodExit(expect, exitCode) && !until && !instances.task.service)
       return [[instance, number, verdictOf({ outcome: "check", exitCode, detail: describeBadExit(expect, exitCode) })]];
@@ -95,7 +96,7 @@ export async function judgeAgain(
   const failing = verdicts.flatMap(([id, , verdict]) => {
     const place = graph.find(id);
     const hasPassed = place?.instances.status(place.index) === Status.Succeeded;
-    return hasPassed && verdict && verdict.result.outcome !== "success" ? id : [];
+    return hasPassed && verdict && !["success", "skipped"].includes(verdict.result.outcome) ? id : [];
   });
   if (failing.length > 0) notices.push(`the new checks fail on what ${readable(some(failing))} printed`);
   return { verdicts, notices };

@@ -20,7 +20,7 @@ test("ended and archived runs go, and outputs stay", async ({ flow, expect }) =>
   );
   await f.spawn(["rm", ".drover/flow/thesis.tex"]).done;
   expect((await f.exits(0, "clean --dir .drover/flow")).stdout).toBe("Removed .drover/flow\n");
-  expect(f.list(".")).toEqual(["below", "flow.yaml", "out"]);
+  expect([f.list("."), f.list(".drover")]).toEqual([[".drover", "below", "flow.yaml", "out"], [".history"]]);
 });
 
 test("a run stays while it has a controller or a live job", async ({ flow, expect }) => {
@@ -57,7 +57,7 @@ test("a folder that is only partly removed is named, until a later clean finishe
   f.write(".drover/flow/agents/locked/file", "");
   chmodSync(f.path(".drover/flow/agents/locked"), 0o500);
   const { stdout } = await f.exits(1, "clean");
-  const [left] = f.list(".drover");
+  const [, left] = f.list(".drover");
   expect(stdout).toContain(`Could not remove .drover/${left}: `);
   expect(JSON.parse((await f.exits(1, "clean --json")).stdout)).toEqual({
     dryRun: false,
@@ -66,7 +66,7 @@ test("a folder that is only partly removed is named, until a later clean finishe
   });
   chmodSync(f.path(`.drover/${left}/agents/locked`), 0o700);
   expect((await f.exits(0, "clean")).stdout).toBe(`Removed .drover/${left}\n`);
-  expect(f.list(".")).toEqual(["flow.yaml"]);
+  expect(f.list(".drover")).toEqual([".history"]);
 });
 
 test("a run that cannot be moved stays whole, and clean exits 1", async ({ flow, expect }) => {

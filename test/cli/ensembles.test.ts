@@ -91,7 +91,7 @@ describe.concurrent("tolerated failures", () => {
     });
     await f.exits(0, RUN);
     expect(await f.results()).toEqual({ plot: "failed: exit", mail: "skipped", tidy: "succeeded: success" });
-    expect(JSON.parse(f.read("seen.json"))).toEqual([{ id: "plot", name: "plot", params: {}, state: "failed" }]);
+    expect(JSON.parse(f.read("seen.json"))).toMatchObject([{ id: "plot", name: "plot", params: {}, state: "failed" }]);
   });
 });
 

@@ -149,3 +149,11 @@ test("on this machine there is one node, and no other host", async ({ flow, expe
   expect((await f.exits(1, RUN)).stdout).toContain("its host is elsewhere, and this machine is");
   expect(Object.values(await f.results())).toEqual(["succeeded: success", "failed: rejected"]);
 });
+
+test("an exit code that was a success, and now skips, skips", async ({ flow, expect }) => {
+  const f = flow({ tasks: { a: { run: "exit 3", expect: { exit: [0, 3] } } } });
+  await f.exits(0, "run flow.yaml");
+  f.edit({ tasks: { a: { run: "exit 3", expect: { skip: 3 } } } });
+  await f.exits(0, "run flow.yaml");
+  expect((await f.status()).counts).toMatchObject({ skipped: 1, failed: 0 });
+});

@@ -93,3 +93,17 @@ describe.concurrent("history", () => {
     expect((await f.exits(0, "run flow.yaml")).stderr).toContain("the results could not be added to the history");
   });
 });
+
+test("the history keeps the rows of instances that have left the workflow", async ({ flow, expect }) => {
+  const over = (n) => ({ tasks: { b: { each: { n }, run: "true" } } });
+  const f = flow(over([1, 2]));
+  const ids = async () => JSON.parse((await f.exits(0, "results --history --json")).stdout).map(({ id }) => id);
+  await f.exits(0, "run flow.yaml");
+  f.edit(over([2, 3]));
+  await f.exits(0, "run flow.yaml");
+  expect(await ids()).toEqual(["b/1", "b/2", "b/3"]);
+  f.edit(over([1, 3]));
+  await f.exits(0, "run flow.yaml");
+  await f.exits(0, "clean");
+  expect(new Set(await ids())).toEqual(new Set(["b/1", "b/2", "b/3"]));
+});

@@ -49,7 +49,7 @@ describe.concurrent("the run's copy of the agent", () => {
     expect([before.length, after.length]).toEqual([3, 6]);
     expect(after).toEqual(expect.arrayContaining(before));
     await f.exits(0, "clean");
-    expect(f.exists(".drover")).toBe(false);
+    expect(f.list(".drover")).toEqual([".history"]);
   });
 
   test("leaves no trace of its launch in a task's environment", async ({ flow, expect }) => {

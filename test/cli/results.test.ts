@@ -182,3 +182,16 @@ describe.concurrent("a late table", () => {
     expect((await f.exits(2, RUN)).stderr).toContain("table: there is no file best.csv");
   });
 });
+
+test("a late table that is corrected loses its bad row", async ({ flow, expect }) => {
+  const f = flow({
+    tasks: {
+      best: { run: "printf 'r\\n9\\n' >best.csv", outputs: "best.csv" },
+      final: { after: "best", table: "best.csv", run: 'test "$r" = 1' },
+    },
+  });
+  await f.exits(1, "run flow.yaml");
+  f.write("best.csv", "r\n1\n");
+  await f.exits(0, "run flow.yaml");
+  expect(Object.keys(await f.results())).toEqual(["best", "final/1"]);
+});

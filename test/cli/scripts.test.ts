@@ -52,7 +52,7 @@ test.concurrent("a task gets it as it is when the task is sent, byte for byte", 
   await flow.exits(0, RUN);
   expect([flow.marks(), flow.list(".")]).toEqual([[" e9"], [".drover", "flow.yaml", "my job.sh"]]);
   await flow.exits(0, "clean");
-  expect(flow.exists(".drover")).toBe(false);
+  expect(flow.list(".drover")).toEqual([".history"]);
 });
 
 test.concurrent("one that has gone by then is named", async ({ flow: make, expect }) => {

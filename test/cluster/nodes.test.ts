@@ -7,7 +7,11 @@ const test = testOn(lab);
 const RUN = "run flow.yaml";
 const onEveryNode = { each: { node: { nodes: "killable" } }, host: "${node}" };
 const drain = (node) => lab.run("scontrol", "update", `nodename=${node}`, "state=drain", "reason=bad disk");
-const resume = (node) => lab.run("scontrol", "update", `nodename=${node}`, "state=resume");
+async function resume(node) {
+  await lab.run("scontrol", "update", `nodename=${node}`, "state=resume");
+  // It counts as not responding until Slurm has heard from it.
+  await lab.run("bash", "-c", `while sinfo -hN -n ${node} -o %t | grep -qF '*'; do sleep 0.2; done`);
+}
 
 // One at a time, for they drain nodes.
 describe("every node of a queue", () => {

@@ -66,15 +66,46 @@ describe.concurrent("what a task has used", () => {
     expectRanks(expect, (await rowsAfter(flow)).mpi, 2, 2);
   });
 
+  test("adds up the processes of a job", async ({ slurm, expect }) => {
+    const flow = slurm({ both: { cores: 2, run: "./burn & ./burn; wait # with no mpirun" } });
+    expectRanks(expect, (await rowsAfter(flow)).both, 2);
+  });
+
+  test("lets a rank hear a signal once, whether it alone is sent it or its whole group", async ({ slurm, expect }) => {
+    const flow = slurm({ mpi: { ranks: 2, run: "$LAUNCH python3 rank.py" } });
+    flow.write(
+      "rank.py",
+      `import os, signal, time
+heard, first = [], int(os.environ["SLURM_TASK_PID"])
+for name in signal.SIGUSR1, signal.SIGINT:
+    signal.signal(name, lambda number, _: heard.append(number))
+for send, name in (os.kill, signal.SIGUSR1), (os.killpg, signal.SIGUSR1), (os.kill, signal.SIGINT):
+    if send is os.kill or os.environ["SLURM_PROCID"] == "0":
+        send(first if send is os.kill else os.getpgrp(), name)
+    time.sleep(2)
+if os.environ["SLURM_PROCID"] == "0":
+    os.system(f"mark '{heard}'")
+`,
+    );
+    await flow.exits(0, "run flow.yaml");
+    expect(flow.marks()).toEqual(["[10, 10, 2]"]);
+  });
+
   test("stays empty where ranks were started out of sight", async ({ slurm, expect }) => {
     const flow = slurm({
       script: { script: "job.sh" },
       option: { ranks: 2, run: "$LAUNCH --label sleep 1" },
       named: { run: "srun true" },
+      mixed: { ranks: 2, run: "$LAUNCH sleep 1; srun sleep 1" },
     });
     flow.write("job.sh", "#!/bin/bash\n#SBATCH -n 1\nsrun sleep 2\n");
     const rows = await rowsAfter(flow);
-    expect(Object.values(rows).map(({ cpuSeconds, peakBytes }) => cpuSeconds ?? peakBytes)).toEqual([null, null, null]);
+    expect(Object.values(rows).map(({ cpuSeconds, peakBytes }) => cpuSeconds ?? peakBytes)).toEqual([
+      null,
+      null,
+      null,
+      null,
+    ]);
     expect((await flow.exits(0, "why script")).stdout).toContain(` on ${rows.script.hosts[0]} `);
   });
 });

@@ -21,7 +21,7 @@ test("384 ranks with a GPU each ask Summit for 64 nodes, and for nothing that it
     "#BSUB -W 0:30",
     "#BSUB -o scheduler.log",
   ]);
-  expect(lines).toContain('exec jsrun -n 384 -a 1 -c 1 -g 1 -r 6 -b rs "$@"');
+  expect(lines).toContain('exec jsrun -n 384 -a 1 -c 1 -g 1 -r 6 -b rs "${__drover_measure[@]}" "$@"');
 });
 
 test("a pilot that runs five of them at a time asks for 320", async ({ flow }) => {

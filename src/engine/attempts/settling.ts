@@ -84,7 +84,8 @@ const LAUNCHERS = /\b(srun|jsrun|aprun|blaunch|mpirun|mpiexec|flux (run|submit))
 function isWholeUsage({ place, request, site }: Attempt, usage: Usage): boolean {
   const { run = "", container = null } = place?.instances.taskAt(place.index) ?? {};
   if (container !== null && /docker|podman/.test(site.containerRuntime)) return false;
-  return usage.rankBytes !== undefined || (request.resources.ranks === 1 && !LAUNCHERS.test(run));
+  if (LAUNCHERS.test(run.replace(/(^|\s)#.*/g, ""))) return false;
+  return usage.rankBytes !== undefined || request.resources.ranks === 1;
 }
 
 /** A service succeeds by lasting until we end it. */

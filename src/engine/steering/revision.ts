@@ -116,6 +116,7 @@ export class Revising {
       ...dueRoots(state.graph),
       ...regraph.roots,
       ...verdicts.followers(),
+      ...verdicts.skipping(),
     ];
     const all = [...roots, ...retry(step, this.failures())];
     const unwanted = choice === undefined ? all.filter(({ place }) => !isWanted(place)) : [];

@@ -12,12 +12,16 @@ import { leaveFollowersStale } from "../rework/follow-up.ts";
 
 const NOT_JUDGED: Effect = { kind: "stale", why: "its checks have changed, and the output to try them on is gone" };
 
+/** Only an attempt can skip its instance. */
+const NOW_SKIPS: Effect = { kind: "again", why: "its exit code now skips it", isEdit: true };
+
 /** What changed checks make of results that are kept. */
 export class Verdicts {
   private readonly nowPassing: Verdict[] = [];
   private readonly nowFailing: Verdict[] = [];
   private readonly alike: Verdict[] = [];
   private readonly withoutOutput: InstanceId[] = [];
+  private readonly nowSkipping: InstanceId[] = [];
 
   constructor(
     private readonly step: Step,
@@ -29,6 +33,7 @@ export class Verdicts {
       // It may have run again since its output was read.
       if (place?.instances.results[place.index] !== number) continue;
       if (verdict === null) this.withoutOutput.push(id);
+      else if (verdict.result.outcome === "skipped") this.nowSkipping.push(id);
       else if (verdict.result.outcome === "success") (passed ? this.alike : this.nowPassing).push(verdict);
       else (passed ? this.nowFailing : this.alike).push(verdict);
     }
@@ -84,6 +89,10 @@ export class Verdicts {
     leaveFollowersStale(step, this.having(Status.Succeeded, idsOf(verdicts)), "fails its new checks");
     step.emit({ type: "judged", verdicts });
     noteFailure(step);
+  }
+
+  skipping(): Root[] {
+    return this.having(Status.Succeeded, this.nowSkipping).map((place) => ({ place, effect: NOW_SKIPS }));
   }
 
   unjudged(): Root[] {

@@ -66,8 +66,10 @@ export const condor: Scheduler = {
 
   // A machine that is switched off drops out of the pool's list, and so cannot be named.
   *nodes() {
-    const reply = yield { argv: ["condor_status", "-startd", "-autoformat", "Machine", "State"] };
+    const reply = yield { argv: ["condor_status", "-autoformat", "Machine", "State"] };
     if (!isWhole(reply) || /error|failed/i.test(reply.stderr)) return noNodes("condor_status", reply);
+    // A collector that has just started has yet to hear from them.
+    if (reply.stdout.trim() === "") return { failure: "condor_status lists no machine", isFinal: false };
     const slots = linesOf(reply.stdout).map((line) => /^([\w.-]+) ([A-Z][a-z]+)$/.exec(line) ?? []);
     return byName(
       slots.flatMap(([, name, state = ""]) =>

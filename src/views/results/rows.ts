@@ -1,6 +1,6 @@
 import { AllInstances, checkTargets, matcher } from "../../engine/read.ts";
 import type { KeptRow } from "../../history/kept-results.ts";
-import { keptRowsAt, keptRowsIn } from "../../history/kept-results.ts";
+import { formerRowsOf, keptRowsAt, keptRowsIn } from "../../history/kept-results.ts";
 import { resultRowAt } from "../../history/result-rows.ts";
 import type { ResultRow } from "../../model/assignment.ts";
 import type { InstanceId } from "../../model/ids.ts";
@@ -38,6 +38,8 @@ export function historyRows(
     for await (const row of keptRowsIn(folder, view?.state.runId ?? "", tell))
       if (targets.length === 0 || isNamedBy(targets, row)) yield row;
     if (view === null) return;
+    for await (const row of formerRowsOf(folder, view.state, tell))
+      if (targets.length === 0 || isNamedBy(targets, row)) yield row;
     for (const place of new AllInstances(view.state.graph).places(targets.length > 0 ? targets : ["*"]))
       yield* keptRowsAt(place, await view.triesOf(place.instances.space.id(place.index)), view.state.runId);
   };
