@@ -154,6 +154,6 @@ test("an exit code that was a success, and now skips, skips", async ({ flow, exp
   const f = flow({ tasks: { a: { run: "exit 3", expect: { exit: [0, 3] } } } });
   await f.exits(0, "run flow.yaml");
   f.edit({ tasks: { a: { run: "exit 3", expect: { skip: 3 } } } });
-  await f.exits(0, "run flow.yaml");
+  await f.exits(0, "run flow.yaml --changed rerun");
   expect((await f.status()).counts).toMatchObject({ skipped: 1, failed: 0 });
 });
