@@ -3,6 +3,7 @@ import { age } from "./age.ts";
 import { cycles } from "./cycles.ts";
 import { controller, idle } from "./fleet.ts";
 import { Bench } from "./measure.ts";
+import { functions, pythonAdd } from "./python.ts";
 import { bash, chain, one, others, pilot, sleeps, trivial } from "./rates.ts";
 import { lateFault, misspelt } from "./refusals.ts";
 import { adds, copies, inputs, unchanged } from "./repeats.ts";
@@ -26,6 +27,8 @@ const LONG = {
   inputs: [inputs, "100 instances that share an inputs folder of 10,000 files"],
   unchanged: [unchanged, "deciding that none of 100,000 instances has to run, with one input and one output each"],
   adds: [adds, "a program that adds 1,000 tasks, one after another"],
+  "python-add": [pythonAdd, "one trivial task that Python adds to an open run, until its result"],
+  functions: [functions, "1,000 trivial Python functions on 2 cores, as multiples of the rate of drover.Executor"],
   copies: [copies, "the disk space of a task that prints 200 MB to a file that it names"],
   million: [million, "1,000,000 tasks, and one after them all"],
   misspelt: [misspelt, "refusing 20,000 tasks that each misspell a name, as a share of the CPU time to plan them"],

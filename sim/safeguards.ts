@@ -37,6 +37,7 @@ export const SAFEGUARDS = [
     "$1 { sightings: answer.sightings ?? [] };",
   ),
   safeguard("a dead node is not waited for", "src/engine/engine.ts", /tendPinnedJobs\(step\);/, ""),
+  safeguard("an idle run ends", "src/engine/engine.ts", /closeIfIdle\(step\);/, ""),
   safeguard("a node may restart", "src/engine/batch/pinned.ts", />= query\.site\.lostAfterMs/, ">= 0"),
   safeguard("no list of nodes is no news", "src/engine/dispatch/growth.ts", /if \(silentSite\) \{/, "if (false) {"),
   safeguard(

@@ -67,6 +67,8 @@ export class User {
       if (opened.replay.effort < 12 && this.ground.disk.exists(layout.snapshot)) kernel.mark("restart from a snapshot");
       if (opened.state.agents.size > 0) kernel.mark("agent adopted");
       const { stay } = this.scenario;
+      // As the controller that a repeated `drover add` starts, which nobody closes.
+      const closesWhenIdle = this.scenario.stages.every(({ name }) => opened.state.graph.byTask.has(name));
       const hearEmits = watchEmits(this.ground, opened.state);
       const hearTrouble = watchTroubles(kernel, opened.state);
       const controller = new Controller(world, layout, lease, opened, {
@@ -78,6 +80,7 @@ export class User {
         failFast: this.scenario.failFast,
         stay,
         keepOpen: this.scenario.stages.length > 0,
+        closesWhenIdle,
         snapshotEvents: kernel.random.chance(0.15) ? 12 : undefined,
         onEvents: (events) => {
           events.forEach(hearTrouble);
@@ -89,7 +92,7 @@ export class User {
       this.runs.set(process, controller);
       watchAgeing(this.ground, process, opened.state);
       const running = controller.run();
-      if (this.scenario.stages.length > 0) void this.drive(process, controller);
+      if (!closesWhenIdle) void this.drive(process, controller);
       const { why } = await running;
       kernel.log(process.name, `leaves: ${why}`);
       if (why === "displaced") kernel.mark("controller displaced");
@@ -124,7 +127,8 @@ export class User {
       if (isRefused()) break;
       await sleep(process.clock, kernel.random.pick([1, 1000, 4000]));
     }
-    controller.close();
+    if (this.messages % 2 === 0) controller.close();
+    else controller.intervene({ id: `message-${++this.messages}`, intervention: { type: "close" } });
     kernel.mark("open run closed");
   }
 

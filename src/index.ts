@@ -6,5 +6,5 @@ export { InputError } from "./model/errors.ts";
 export { RunHeld } from "./runs/prepare-run.ts";
 
 export const defineWorkflow: typeof Api.defineWorkflow = (workflow) => workflow;
-export const start: typeof Api.start = startRun;
+export const start: typeof Api.start = (workflow, options) => startRun(workflow, options);
 export const attach: typeof Api.attach = attachRun;

@@ -8,7 +8,7 @@ import { isRun, readerOf, runsIn } from "../runs/folders.ts";
 import type { State } from "../views/run.ts";
 import { findRun, SeveralRuns } from "./find-run.ts";
 
-const DEFAULT_FILE = "flow.yaml";
+export const DEFAULT_FILE = "flow.yaml";
 
 /** Cylc's users name a workflow by its folder. */
 export function fileIn(path: string, names = CYLC_FILES): string {

@@ -51,6 +51,10 @@ function leaveForStray(error: unknown): void {
 // A reader that has gone ends a report. It does not end work that is under way.
 const reportsOnly = ![
   "run",
+  "add",
+  "close",
+  "client",
+  "serve-added",
   "cancel",
   "retry",
   "rerun",

@@ -3,6 +3,7 @@ import { InputError } from "../model/errors.ts";
 import type { Pairs } from "../model/plan.ts";
 import { parseCount } from "../model/request.ts";
 import { parseDuration } from "../model/units.ts";
+import { markingOf } from "../runs/steering.ts";
 
 function parsed<T>(parse: (text: string) => T): (text: string) => T {
   return (text) => {
@@ -76,8 +77,10 @@ export function buildProgram(finish: (code: number) => void): Command {
       new Option("--as-job <site>", "run the controller as a batch job, which sends its own successor").conflicts([
         "detach",
         "cancelOnExit",
+        "keepOpen",
       ]),
     )
+    .option("--keep-open", "wait for more tasks until `drover close`")
     .option("--cancel-on-exit", "cancel the jobs on SIGTERM and SIGHUP too")
     .addOption(onChange())
     .action(async (file, tasks, flags) => finish(await (await import("./commands/run.ts")).run(file, tasks, flags)));
@@ -90,6 +93,31 @@ export function buildProgram(finish: (code: number) => void): Command {
   )
     .option("--scripts", "print the job scripts and placement files")
     .action(async (file, tasks, flags) => finish(await (await import("./commands/plan.ts")).plan(file, tasks, flags)));
+  command(
+    "add [command...]",
+    "add a command, or a file of tasks, to the run here or to a new one",
+    "add --each i=1..100 -- ./sim '${i}'",
+  )
+    .usage("[options] -- COMMAND... | FILE | -")
+    .option("--name <name>", "the task's name; the same name with the same task runs nothing twice")
+    .option("--each <name=values>", "once for each of 1..9, of a,b,c, or of the files 'data/*'", addPair)
+    .option("--after <task>", "wait for that; may be given again", (task, earlier: string[] = []) => [...earlier, task])
+    .option("--site <name>", "where it runs")
+    .option("--queue <name>", "the queue or partition")
+    .option("--account <name>", "the account to charge")
+    .option("--ranks <count>", "the number of MPI ranks")
+    .option("--nodes <count>", "the number of nodes")
+    .option("--cores <count>", "for each rank")
+    .option("--gpus <count>", "for each rank")
+    .option("--memory <size>", "for each rank, such as 4G")
+    .option("--time <duration>", "its time limit, such as 1h30m")
+    .option("--retries <count>", "how often to try again")
+    .option("--wait", "wait for its end, and exit 1 if it has failed")
+    .option("--json", "print JSON; with --wait, the result rows")
+    .action(async (words, flags) => finish(await (await import("./commands/add.ts")).add(words, flags)));
+  command("close", "let a run that waits for more tasks end", "close").action(async (flags) =>
+    finish(await (await import("./commands/close.ts")).close(flags)),
+  );
   report("status", "show how a run stands", "status --json").action(async (flags) =>
     finish(await (await import("./commands/status.ts")).status(flags)),
   );
@@ -149,11 +177,7 @@ export function buildProgram(finish: (code: number) => void): Command {
   intervention("mark <task>", "set a task's result by hand, or accept a stale one", "mark solve/7 succeeded")
     .addArgument(new Argument("<result>").choices(["succeeded", "failed", "up-to-date"]))
     .option("--in-turn", "it counts as succeeded when its turn comes, without running")
-    .action((target, as, { inTurn, ...flags }) => {
-      if (inTurn && as !== "succeeded") throw new InputError(`--in-turn goes with succeeded; leave it out for ${as}`);
-      const targets = [target];
-      return steer(as === "up-to-date" ? { type: "accept", targets } : { type: "mark", targets, as, inTurn }, flags);
-    });
+    .action((target, as, { inTurn, ...flags }) => steer(markingOf(target, as, inTurn), flags));
   intervention("reload", "take up the changes in the workflow file, without stopping", "reload --changed keep")
     .addOption(onChange())
     .action(async (flags) => finish(await (await import("./commands/reload.ts")).reload(flags)));
@@ -236,6 +260,19 @@ function addSetUpCommands(program: Command, finish: (code: number) => void): voi
     .command("control <chain> <job>", { hidden: true })
     .requiredOption("--dir <dir>")
     .action(async (chain, job, flags) => finish(await (await import("./as-job.ts")).control(chain, job, flags)));
+  // `start.ts` runs it, before any of this is loaded.
+  command(
+    "exec <driver> [args...]",
+    "run a program that imports drover-hpc, wherever drover is installed",
+    "exec driver.ts",
+  );
+  program
+    .command("serve-added", { hidden: true })
+    .requiredOption("--dir <dir>")
+    .action(async (flags) => finish(await (await import("./commands/run.ts")).serveAdded(flags.dir)));
+  program
+    .command("client", { hidden: true })
+    .action(async () => finish(await (await import("../library/serve.ts")).serve()));
   program
     .command("task-names", { hidden: true })
     .option("--dir <dir>")

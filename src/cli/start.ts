@@ -1,3 +1,7 @@
 import { start } from "./code-cache.ts";
+import { runDriver } from "./exec.ts";
 
-start(`${import.meta.dirname}/${DROVER_BUNDLE}`, import.meta);
+const [, , command, driver] = process.argv;
+// A driver is a program of its own, with none of the command's handlers.
+if (command === "exec" && driver !== undefined && !driver.startsWith("-")) await runDriver(driver, import.meta.url);
+else start(`${import.meta.dirname}/${DROVER_BUNDLE}`, import.meta);

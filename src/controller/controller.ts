@@ -37,11 +37,14 @@ export interface ControllerOptions {
   snapshotEvents?: number;
   /** The run does not end until `close` is called, for more tasks may be added. */
   keepOpen?: boolean;
+  closesWhenIdle?: boolean;
   /** Leaves as soon as this holds, even though the run goes on. */
   until?(state: State): boolean;
   onEvents?(events: Event[]): void;
   /** The start is in the journal, for others to see. */
   onUnderWay?(): void;
+  /** New events are in the journal. */
+  onSaved?(): void;
   /** The journal cannot be written, or with null, can be again. */
   onSaving?(failure: string | null): void;
 }
@@ -91,6 +94,7 @@ export class Controller {
       failFast: options.failFast ?? false,
       stay: options.stay,
       keepOpen: options.keepOpen ?? false,
+      closesWhenIdle: options.closesWhenIdle,
       clusterName: (site, directives) => schedulerOf(site).clusterName(directives),
       onEvent: (event, at) => opened.replay.note(event, at),
     });
@@ -183,6 +187,7 @@ export class Controller {
       if (leaving && state.end === null && this.options.start)
         this.record(this.engine.begin([{ type: "stopped" }], null, this.now()));
       if (!(await this.commit(leaving, isRound))) return "displaced";
+      if (step.events.length > 0) this.options.onSaved?.();
       if (this.unsaved === null) await this.snapshotIfDue(leaving);
       // A finished run waits for room to say so. A cancel does not keep its user waiting for that.
       const mayLeave = this.unsaved === null || state.end === "cancelled" || this.engine.isStopping;

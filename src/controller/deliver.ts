@@ -12,6 +12,8 @@ import { openRun } from "./open.ts";
 import type { World } from "./world.ts";
 
 const LOOK_MS = 200;
+/** Tasks are added in loops, which each wait holds up. */
+const FIRST_LOOK_OF_ADD_MS = 10;
 
 export interface Delivery {
   state: State;
@@ -66,7 +68,7 @@ async function byController(
   const follower = Replay.follower(files, layout);
   let posted = false;
   let force = false;
-  for (;;) {
+  for (let ms = message.intervention.type === "add" ? FIRST_LOOK_OF_ADD_MS : LOOK_MS; ; ms *= 2) {
     const lease = await acquire(world, layout, { force, onWait });
     if (lease instanceof Lease) {
       const controller = new Controller(world, layout, lease, await openRun(world, layout, lease), {
@@ -89,7 +91,7 @@ async function byController(
         continue;
       }
     }
-    await sleep(clock, LOOK_MS);
+    await sleep(clock, Math.min(ms, LOOK_MS));
     const { state } = await follower.catchUp();
     const done = isDone(message, state);
     if (done || clock.monotonic() >= deadline) return { state, done, unsaved: null };

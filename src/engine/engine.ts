@@ -25,6 +25,7 @@ import type { Graph, Place } from "./graph/graph.ts";
 import { culprits, endOfTargets, hasNothingToDo, runEndOf } from "./graph/run-outcome.ts";
 import { Status } from "./graph/status.ts";
 import type { State } from "./state/state.ts";
+import { closeIfIdle } from "./steering/idle.ts";
 import { intervene } from "./steering/interventions.ts";
 import { revise } from "./steering/revision.ts";
 
@@ -142,6 +143,7 @@ function advance(step: Step): void {
   tendEmits(step);
   tendHooks(step);
   failFast(step);
+  closeIfIdle(step);
   tendPilots(step);
   if (options.dispatch && state.cancelling === null) dispatch(step);
   tendPinnedJobs(step);

@@ -51,6 +51,8 @@ export interface Run {
   status(): Promise<RunStatus>;
   /** Instances as they are now. With no target, the old cycles of an open range are left out. */
   tasks(...targets: string[]): Promise<TaskResult[]>;
+  /** The rows of `drover results`. */
+  results(...targets: string[]): Promise<ResultRow[]>;
   /** All that has happened and then all that happens, until the run has no controller or `signal` aborts. */
   events(options?: { signal?: AbortSignal | undefined }): AsyncIterable<RunEvent>;
   /**
@@ -58,12 +60,40 @@ export interface Run {
    * runs nothing and gives the same results, after a crash too. Rejects if the controller leaves before then.
    */
   add(tasks: Readonly<Record<string, Task>>): Promise<TaskResult[]>;
+  /** This and the next five do what the commands of their names do, and give the number of instances touched. */
+  hold(...targets: string[]): Promise<number>;
+  release(...targets: string[]): Promise<number>;
+  trigger(...targets: string[]): Promise<number>;
+  retry(targets?: string | string[], options?: RetryOptions): Promise<number>;
+  mark(target: string, result: Mark, options?: MarkOptions): Promise<number>;
+  rerun(targets: string | string[], options?: RerunOptions): Promise<number>;
   /** Resolves once the jobs are seen to be gone, and rejects if five minutes were not enough for that. */
   cancel(...targets: string[]): Promise<void>;
   /** Ends the controller, and leaves the jobs running. */
   stop(): Promise<void>;
   /** Lets a run that was kept open end, and resolves once it has no controller. A failed run is no error. */
   wait(): Promise<RunStatus>;
+}
+
+export interface RetryOptions {
+  /** Tolerated and handled failures too. */
+  all?: boolean | undefined;
+}
+
+export type Mark = "succeeded" | "failed" | "up-to-date";
+
+export interface MarkOptions {
+  /** It counts as succeeded when its turn comes, without running. */
+  inTurn?: boolean | undefined;
+}
+
+export interface RerunOptions {
+  /** Keeps all that follows, marked as stale. */
+  only?: boolean | undefined;
+  /** Also repeats what follows through an offset, or in later passes. */
+  onward?: boolean | undefined;
+  /** Only the results that are stale; with no target, all of them. */
+  stale?: boolean | undefined;
 }
 
 export type TaskState = "waiting" | "queued" | "running" | "succeeded" | "failed" | "skipped" | "cancelled";
@@ -74,12 +104,27 @@ export interface RunStatus {
   counts: Record<TaskState, number>;
 }
 
-export interface TaskResult {
+/** What is not known is null. */
+export interface ResultRow {
   /** Such as `solve/7`. */
   id: string;
   name: string;
   params: Record<string, string>;
   state: TaskState;
+  /** The metrics for which a number was found. */
+  metrics: Record<string, number>;
+  /** The `name=value` lines that it has written to `$DROVER_EMIT`. */
+  values: Record<string, string>;
+  site: string | null;
+  hosts: string[] | null;
+  /** In ISO 8601. */
+  started: string | null;
+  seconds: number | null;
+  cpuSeconds: number | null;
+  peakBytes: number | null;
+}
+
+export interface TaskResult extends ResultRow {
   /** Why it is in that state, for people to read. */
   reason: string;
   /** Why its result may not be what a fresh run would give; null if it is up to date. */
@@ -92,8 +137,8 @@ export interface TaskResult {
   emitted: string[];
   /** Of its last attempt, as are the rest. */
   exitCode: number | null;
-  /** The metrics for which a number was found. */
-  metrics: Record<string, number>;
+  /** Such as `success`, `exit`, `timeout` or `memory`. */
+  outcome: string | null;
   stdout(): Promise<string>;
   stderr(): Promise<string>;
 }

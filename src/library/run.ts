@@ -4,19 +4,39 @@ import type { World } from "../controller/world.ts";
 import { happeningOf } from "../history/timeline.ts";
 import { InputError } from "../model/errors.ts";
 import type { Intervention } from "../model/events.ts";
+import type { InstanceId } from "../model/ids.ts";
 import type { Layout } from "../model/layout.ts";
+import { mayRunOn } from "../model/variants.ts";
 import { some } from "../model/words.ts";
+import type { Addition } from "../runs/additions.ts";
+import { additionOf, hasAll } from "../runs/additions.ts";
 import { countOf, inboxMessageOf, RunClient } from "../runs/client.ts";
 import { commandFor, readerOf } from "../runs/folders.ts";
 import { type Inherited, inheritedFrom } from "../runs/inherited.ts";
+import { markingOf, rerunningOf } from "../runs/steering.ts";
+import { LOOK_MS, Watch } from "../runs/watch.ts";
 import { countsIn, haveEnded } from "../views/counts.ts";
+import { resultRows } from "../views/results/rows.ts";
+import type { RunView } from "../views/run.ts";
 import { runStateOf } from "../views/status.ts";
+import { stateOfId } from "../views/targets.ts";
 import { nameOfJob } from "../views/words.ts";
-import { planAdditions } from "../workflow/load.ts";
-import type { Run, RunEvent, RunStatus, TaskResult } from "./api.d.ts";
-import { resultsOf } from "./results.ts";
-import { LOOK_MS, Watch } from "./watch.ts";
+import type {
+  Mark,
+  MarkOptions,
+  RerunOptions,
+  ResultRow,
+  RetryOptions,
+  Run,
+  RunEvent,
+  RunStatus,
+  TaskResult,
+  TaskState,
+} from "./api.d.ts";
+import { resultsAt, resultsOf } from "./results.ts";
 import type { Task } from "./workflow.d.ts";
+
+const INSTANCES_EACH_MS = 200;
 
 /** The controller, where it is in this process. */
 export interface Own {
@@ -24,6 +44,8 @@ export interface Own {
   /** Settles once it has left. */
   left: Promise<void>;
   hasLeft(): boolean;
+  /** The controller nudges it. */
+  watch: Watch;
 }
 
 export class Handle implements Run {
@@ -43,7 +65,7 @@ export class Handle implements Run {
     this.#layout = layout;
     this.#own = own;
     this.#inherited = inherited;
-    this.#watch = new Watch(layout);
+    this.#watch = own?.watch ?? new Watch(layout);
     this.#client = new RunClient(layout, () => this.#watch.look(), undefined, world);
   }
 
@@ -53,7 +75,9 @@ export class Handle implements Run {
   }
 
   async tasks(...targets: string[]): Promise<TaskResult[]> {
-    return resultsOf(this.#layout, await this.#watch.look(), targets);
+    const view = await this.#watch.look();
+    // A run that waits for its first task has nothing that "*" could match.
+    return resultsOf(this.#layout, view, view.state.plan.tasks.length === 0 && targets.join() === "*" ? [] : targets);
   }
 
   async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<RunEvent> {
@@ -72,37 +96,109 @@ export class Handle implements Run {
     }
   }
 
+  async results(...targets: string[]): Promise<ResultRow[]> {
+    const rows: ResultRow[] = [];
+    for await (const row of resultRows(await this.#watch.look(), targets)()) rows.push(row);
+    return rows;
+  }
+
   async add(tasks: Readonly<Record<string, Task>>): Promise<TaskResult[]> {
     const names = Object.keys(tasks);
     if (names.length === 0) return [];
-    const recorded = this.#adding.then(() => this.#record(tasks));
-    this.#adding = recorded.catch(() => undefined);
-    await recorded;
+    await this.#recordInTurn(tasks);
     const view = await this.#watch.until(({ state }) => haveEnded(state, names));
     if (haveEnded(view.state, names)) return resultsOf(this.#layout, view, names);
+    throw await this.#leftBefore(names);
+  }
+
+  /** Adds the tasks, if any, and tells of each of the instances when it runs and when it has ended. */
+  async follow(tasks: Readonly<Record<string, Task>>, ids: string[], tell: (row: TaskResult) => void): Promise<void> {
+    if (Object.keys(tasks).length > 0) await this.#recordInTurn(tasks);
+    const open = new Map<string, TaskState>(ids.map((id) => [id, "waiting"]));
+    await this.#watch.until(async (view) => {
+      // Each look goes through all that are open.
+      if (open.size > INSTANCES_EACH_MS) await sleep(open.size / INSTANCES_EACH_MS);
+      const moved = [...open].flatMap(([id, told]) =>
+        [told, "waiting", "queued"].includes(stateOfId(view, id as InstanceId) ?? told) ? [] : (id as InstanceId),
+      );
+      for (const row of await resultsAt(this.#layout, view, moved)) {
+        if (["waiting", "queued", "running"].includes(row.state)) open.set(row.id, row.state);
+        else open.delete(row.id);
+        tell(row);
+      }
+      return open.size === 0;
+    });
+    if (open.size > 0) throw await this.#leftBefore([...open.keys()]);
+  }
+
+  /** Checks tasks without adding them, and says whether any would run over SSH. */
+  async isRemote(written: Readonly<Record<string, Task>>): Promise<boolean> {
+    const { state } = await this.#watch.look();
+    const { tasks, sites } = await this.#check(written, state);
+    return [...state.plan.sites, ...sites].some(({ name, ssh }) => ssh && tasks.some((task) => mayRunOn(task, name)));
+  }
+
+  async #leftBefore(names: string[]): Promise<Error> {
     await this.#own?.left;
-    throw new Error(`the controller left before ${some(names)} had ended; start the run again to go on`);
+    return new Error(`the controller left before ${some(names)} had ended; start the run again to go on`);
+  }
+
+  async #check(written: Readonly<Record<string, Task>>, state: RunView["state"]): Promise<Addition> {
+    this.#inherited ??= await inheritedFrom(state.plan.file);
+    return additionOf(written, this.#inherited, state, this.#world.environment);
+  }
+
+  #recordInTurn(written: Readonly<Record<string, Task>>): Promise<void> {
+    const recorded = this.#adding.then(() => this.#record(written));
+    this.#adding = recorded.catch(() => undefined);
+    return recorded;
   }
 
   async #record(written: Readonly<Record<string, Task>>): Promise<void> {
     const { state, controller } = await this.#watch.look();
-    const { plan, choices, graph } = state;
-    this.#inherited ??= await inheritedFrom(plan.file);
-    const options = { ...choices, cores: choices.cores ?? null, env: this.#world.environment };
-    const { tasks, sites } = await planAdditions(written, this.#inherited, plan, options);
-    if (tasks.every((task) => JSON.stringify(graph.byTask.get(task.name)?.task) === JSON.stringify(task))) return;
-
-    const intervention: Intervention = { type: "add", tasks, sites };
+    const addition = await this.#check(written, state);
+    if (hasAll(state, addition)) return;
     let count: number | null = null;
     if (this.#own && !this.#own.hasLeft()) {
-      const message = inboxMessageOf(intervention);
+      const message = inboxMessageOf(addition);
       this.#own.controller.intervene(message);
       count = countOf((await this.#watch.until((view) => view.state.interventions.has(message.id))).state, message);
-    } else if (controller !== null) ({ count } = await this.#client.steer(intervention));
+    } else if (controller !== null) ({ count } = await this.#client.steer(addition));
     if (count === null)
       throw new InputError(
         `no controller took ${some(Object.keys(written))}; start the run with keepOpen to add tasks`,
       );
+  }
+
+  hold(...targets: string[]): Promise<number> {
+    return this.#steer({ type: "hold", targets });
+  }
+
+  release(...targets: string[]): Promise<number> {
+    return this.#steer({ type: "release", targets });
+  }
+
+  trigger(...targets: string[]): Promise<number> {
+    return this.#steer({ type: "trigger", targets });
+  }
+
+  retry(targets: string | string[] = [], { all }: RetryOptions = {}): Promise<number> {
+    return this.#steer({ type: "retry", targets: [targets].flat(), all });
+  }
+
+  async mark(target: string, as: Mark, { inTurn }: MarkOptions = {}): Promise<number> {
+    return this.#steer(markingOf(target, as, inTurn));
+  }
+
+  async rerun(targets: string | string[], options: RerunOptions = {}): Promise<number> {
+    return this.#steer(rerunningOf([targets].flat(), options));
+  }
+
+  async #steer(intervention: Intervention): Promise<number> {
+    const { count, unsaved } = await this.#client.steer(intervention);
+    if (unsaved !== null) throw new Error(`the ${intervention.type} could not be saved: ${unsaved}`);
+    if (count === null) throw new Error(`the controller has not answered; the ${intervention.type} waits in its inbox`);
+    return count;
   }
 
   async cancel(...targets: string[]): Promise<void> {

@@ -9,9 +9,10 @@ import { Source } from "../runs/choose-plan.ts";
 import { CANCEL_TIMEOUT_MS, inboxMessageOf } from "../runs/client.ts";
 import { isRun, readerOf } from "../runs/folders.ts";
 import { inheritedFromObject } from "../runs/inherited.ts";
+import { originOfObject } from "../runs/origin.ts";
 import { prepareRun } from "../runs/prepare-run.ts";
-import type { Run, StartOptions } from "./api.d.ts";
-import { originOfObject } from "./origin.ts";
+import { Watch } from "../runs/watch.ts";
+import type { StartOptions } from "./api.d.ts";
 import { Handle } from "./run.ts";
 import type { Workflow } from "./workflow.d.ts";
 
@@ -25,7 +26,12 @@ function check(workflow: unknown, { cores, changed }: StartOptions): void {
     throw new InputError(`changed is "${changed}"; give "rerun" or "keep"`);
 }
 
-export async function startRun(workflow: Workflow | string, options: StartOptions = {}): Promise<Run> {
+/** `keepsFailures` is for a caller that decides for itself what is tried again. */
+export async function startRun(
+  workflow: Workflow | string,
+  options: StartOptions = {},
+  keepsFailures = false,
+): Promise<Handle> {
   check(workflow, options);
   const { dir, site, cores, signal, keepOpen, failFast, fresh, changed } = options;
   signal?.throwIfAborted();
@@ -34,13 +40,21 @@ export async function startRun(workflow: Workflow | string, options: StartOption
   const set: Pairs = Object.entries(options.set ?? {}).map(([name, value]) => [name, String(value)]);
   const origin = isFile ? workflow : originOfObject(workflow, options.workflowDir ?? ".");
   const source = await Source.open(origin, { dir, site, set, jobs: cores });
-  const { lease, opened, start } = await prepareRun(world, source, { fresh, changed, keepOpen });
+  const { lease, opened, start } = await prepareRun(world, source, { fresh, changed, keepOpen, keepsFailures });
 
   let onUnderWay = (): void => {};
   const underWay = new Promise<void>((resolve) => {
     onUnderWay = resolve;
   });
-  const controller = new Controller(world, source.layout, lease, opened, { start, keepOpen, failFast, onUnderWay });
+  const watch = new Watch(source.layout);
+  const onSaved = (): void => watch.nudge();
+  const controller = new Controller(world, source.layout, lease, opened, {
+    start,
+    keepOpen,
+    failFast,
+    onUnderWay,
+    onSaved,
+  });
   let callOff = (): void => {};
   const giveUpLater = (): void => {
     callOff();
@@ -66,6 +80,7 @@ export async function startRun(workflow: Workflow | string, options: StartOption
       throw error;
     } finally {
       hasLeft = true;
+      watch.nudge();
       callOff();
       signal?.removeEventListener("abort", cancel);
     }
@@ -73,10 +88,10 @@ export async function startRun(workflow: Workflow | string, options: StartOption
   const left = control();
   await Promise.race([underWay, left]);
   const inherited = isFile ? null : inheritedFromObject(workflow, start.plan.file);
-  return new Handle(world, source.layout, { controller, left, hasLeft: () => hasLeft }, inherited);
+  return new Handle(world, source.layout, { controller, left, hasLeft: () => hasLeft, watch }, inherited);
 }
 
-export async function attachRun(dir: string): Promise<Run> {
+export async function attachRun(dir: string): Promise<Handle> {
   const layout = new Layout(resolve(dir));
   const world = localWorld();
   const view = isRun(layout.dir) ? await readerOf(layout).read() : null;

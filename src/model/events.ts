@@ -111,6 +111,8 @@ export interface Revision {
   choices: Choices;
   onChange?: OnChange;
   findings?: Findings;
+  /** What has failed or was cancelled is not tried again. */
+  keepsFailures?: boolean;
 }
 
 /** How far `rerun` goes: to what follows but for offsets, through those too, or no further. */
@@ -129,6 +131,8 @@ export type Intervention =
   | { type: "accept"; targets: string[] }
   | { type: "reload"; revision: Revision }
   | { type: "add"; tasks: Task[]; sites: Site[] }
+  /** No more tasks will be added. */
+  | { type: "close" }
   | { type: "stop" };
 
 /** A target that names one value of an open range, which is still to come. */

@@ -12,6 +12,7 @@ const LISTS: Record<Intervention["type"], string[]> = {
   accept: ["targets"],
   reload: ["revision.plan.tasks", "revision.plan.sites"],
   add: ["tasks", "sites"],
+  close: [],
   stop: [],
 };
 

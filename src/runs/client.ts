@@ -22,7 +22,7 @@ export const CANCEL_TIMEOUT_MS = 5 * MINUTE;
 const STOP_TIMEOUT_MS = 2 * MINUTE;
 const STOP_LOOK_MS = 100;
 /** A controller of format 1 would misread these. */
-const SINCE_FORMAT_2: Intervention["type"][] = ["rerun", "accept", "reload"];
+const SINCE_FORMAT_2: Intervention["type"][] = ["rerun", "accept", "reload", "close"];
 
 function isSinceFormat2(intervention: Intervention, { graph }: State): boolean {
   if (SINCE_FORMAT_2.includes(intervention.type) || (intervention.type === "mark" && intervention.inTurn)) return true;

@@ -1,10 +1,11 @@
-import { existsSync, readdirSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { keepResults } from "../history/kept-results.ts";
 import { localClock } from "../hosts/local-clock.ts";
 import { localFiles } from "../hosts/local-files.ts";
 import { localProcesses } from "../hosts/local-processes.ts";
 import { realHosts } from "../hosts/real-hosts.ts";
+import { InputError } from "../model/errors.ts";
 import { Layout, RUNS_FOLDER } from "../model/layout.ts";
 import { quote } from "../model/text.ts";
 import { Logs } from "../views/logs.ts";
@@ -51,4 +52,15 @@ export async function keepResultsOf(layout: Layout): Promise<void> {
 
 export function readerOf(layout: Layout, options?: ReaderOptions): RunReader {
   return new RunReader({ files: localFiles, clock: localClock, processes: localProcesses }, layout, options);
+}
+
+/** Refuses one that holds anything else. */
+export function makeRunFolder({ dir }: Layout): void {
+  if (statSync(dir, { throwIfNoEntry: false })?.isDirectory() === false)
+    throw new InputError(`${dir} is not a folder; give --dir a new or an empty one`);
+  // What a rival has made so far of its lease and its log is no reason to refuse.
+  if (existsSync(dir) && readdirSync(dir).some((name) => !/^(lease|controller\.log$)/.test(name)) && !isRun(dir))
+    throw new InputError(`${dir} holds other files; give --dir a new or an empty folder`);
+  mkdirSync(dir, { recursive: true });
+  chmodSync(dir, 0o700);
 }

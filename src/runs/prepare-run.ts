@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { acquire } from "../controller/acquire.ts";
 import { Controller } from "../controller/controller.ts";
@@ -20,7 +20,7 @@ import { some } from "../model/words.ts";
 import type { ProcessId } from "../model/world.ts";
 import { nameOfJob } from "../views/words.ts";
 import type { Chosen, Source } from "./choose-plan.ts";
-import { commandFor, isRun, keepResultsOf } from "./folders.ts";
+import { commandFor, isRun, keepResultsOf, makeRunFolder } from "./folders.ts";
 import { agreedProspect, type Prospect, prospectOf } from "./revision.ts";
 
 /** Long enough for two listings, which is what it takes to believe that a job has gone. */
@@ -43,7 +43,7 @@ export interface Prepared {
   lease: Lease;
   opened: OpenRun;
   start: Start;
-  /** Null while a cancel is being finished. */
+  /** Null while a cancel is being finished, and with `keepsFailures`. */
   prospect: Prospect | null;
 }
 
@@ -52,6 +52,8 @@ interface PrepareOptions {
   changed?: OnChange;
   targets?: string[];
   keepOpen?: boolean;
+  /** Nothing that has ended runs again, so none of the user's files is looked at. */
+  keepsFailures?: boolean;
   onWait?(holder: ProcessId): void;
   onArchived?(folder: string): void;
 }
@@ -61,20 +63,7 @@ async function take(
   layout: Layout,
   { onWait }: PrepareOptions,
 ): Promise<Pick<Prepared, "lease" | "opened">> {
-  if (!isRun(layout.dir)) {
-    if (statSync(layout.dir, { throwIfNoEntry: false })?.isDirectory() === false)
-      throw new InputError(`${layout.dir} is not a folder; give --dir a new or an empty one`);
-    // What a rival has made so far of its lease is no reason to refuse.
-    if (
-      existsSync(layout.dir) &&
-      readdirSync(layout.dir).some((name) => !name.startsWith("lease")) &&
-      !isRun(layout.dir)
-    ) {
-      throw new InputError(`${layout.dir} holds other files; give --dir a new or an empty folder`);
-    }
-    mkdirSync(layout.dir, { recursive: true });
-    chmodSync(layout.dir, 0o700);
-  }
+  if (!isRun(layout.dir)) makeRunFolder(layout);
   const lease = await acquire(world, layout, { onWait });
   if (!(lease instanceof Lease)) throw new RunHeld(layout, lease);
   const chain = existsSync(new ChainFolder(layout).settings)
@@ -174,6 +163,10 @@ export async function prepareRun(world: World, source: Source, options: PrepareO
     const { state } = opened;
     const chosen = await source.choose(state.choices, state.plan);
     const targets = await ownTargets(options.targets ?? [], chosen.plan);
+    if (options.keepsFailures) {
+      const start: Start = { runId: newRunId(), targets, ...chosen, onChange: "keep", keepsFailures: true };
+      return { lease, opened, prospect: null, start };
+    }
     const prospect = state.cancelling ? null : await prospectFor(state, source, chosen, { ...options, targets });
     return { lease, opened, prospect, start: { runId: newRunId(), targets, ...(prospect?.revision ?? chosen) } };
   } catch (error) {

@@ -50,6 +50,18 @@ export async function* statusesOf(view: RunView, targets: string[]): AsyncGenera
     yield await taskStatus(view, reasons, place);
 }
 
+/** Of those that the graph has. */
+export async function* statusesOfIds(view: RunView, ids: InstanceId[]): AsyncGenerator<TaskStatus> {
+  const reasons = new Reasons(view);
+  for (const place of ids.flatMap((id) => view.state.graph.find(id) ?? []))
+    yield await taskStatus(view, reasons, place);
+}
+
+export function stateOfId({ state }: RunView, id: InstanceId): TaskState | null {
+  const place = state.graph.find(id);
+  return place && stateOf(place.instances.status(place.index));
+}
+
 export async function statusOfId(view: RunView, id: InstanceId): Promise<TaskStatus | null> {
   const place = new AllInstances(view.state.graph).find(id);
   return place ? taskStatus(view, new Reasons(view), place) : droppedStatus(view, id);

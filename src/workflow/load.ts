@@ -23,7 +23,7 @@ import { isModule, readModule } from "./source/module.ts";
 import { treeOfObject } from "./source/object.ts";
 import { keepOutline } from "./source/outline.ts";
 import { Problems } from "./source/problems.ts";
-import { child, entriesOf, type Tree } from "./source/tree.ts";
+import { child, entriesOf, merge, type Tree } from "./source/tree.ts";
 import { readTasks } from "./tasks/all-tasks.ts";
 import { Families } from "./tasks/families.ts";
 import { clauseOf, type Draft } from "./tasks/task.ts";
@@ -75,18 +75,23 @@ export async function planOfObject(
   return planOfTree(root && withIncludes(root, join(at.dir, basename(at.file)), problems), at, options, problems);
 }
 
+/** By name, or what reads a map with the one key `tasks`. */
+export type TasksToAdd = Readonly<Record<string, unknown>> | ((problems: Problems) => Tree | null);
+
 /**
  * Checks tasks that a program adds to a live run. One may bear the name of a task that was added before, and then
  * stands for it. Gives them in order, with the sites that the plan lacks; a site that it has stays as it is.
  */
 export async function planAdditions(
-  tasks: unknown,
+  tasks: TasksToAdd,
   inherited: Partial<Record<"defaults" | "sites" | "families", unknown>>,
   plan: Plan,
   options: LoadOptions,
 ): Promise<{ tasks: Task[]; sites: Site[] }> {
   const problems = new Problems();
-  const [root, userSites] = checked(treeOfObject({ tasks, ...inherited }, plan.file, problems), options, problems);
+  const own = typeof tasks === "function" ? tasks(problems) : treeOfObject({ tasks }, plan.file, problems);
+  const rest = treeOfObject(inherited, plan.file, problems);
+  const [root, userSites] = checked(own && rest && merge(rest, own), options, problems);
   const run = Settled.of(plan);
   const context = {
     problems,

@@ -62,6 +62,22 @@ test("a git URL installs", async ({ flow, expect }) => {
   await expectToRun(f, `${f.home}/node_modules/.bin/drover`, expect);
 });
 
+test("a git URL installs globally, where a driver finds the library", async ({ flow, expect }) => {
+  const f = flow(null);
+  await sh(f.home, 'npm install --global --prefix "$PWD" "git+file://$1"', origin);
+  await expectToRun(f, `${f.home}/bin/drover`, expect);
+  for (const name of ["driver.mjs", "driver.ts"]) {
+    const tasks = '{ a: { run: "mark " + process.argv[2] } }';
+    f.write(
+      name,
+      `import { start } from "drover-hpc";\nawait (await start({ tasks: ${tasks} }, { fresh: true })).wait();\n`,
+    );
+    const { code, output } = await f.spawn([`${f.home}/bin/drover`, "exec", name, name]).done;
+    expect(code, output).toBe(0);
+  }
+  expect(f.marks()).toEqual(["driver.mjs", "driver.ts", "installed"]);
+});
+
 test("the archive runs pilots through a link, with no Node on the PATH", async ({ slurm, expect }) => {
   const site = { node: { cores: 8 }, pilots: [{ time: "10m" }] };
   const f = slurm({ a: { run: 'if type node; then exit 1; fi; mark "$(readlink /proc/$PPID/exe)"' } }, site);

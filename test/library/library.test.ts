@@ -20,7 +20,10 @@ describe.concurrent("the library", () => {
   test("exports only what it will keep", async ({ flow, expect }) => {
     const f = flow(null);
     const values = ["InputError", "RunHeld", "attach", "defineWorkflow", "start"];
-    const types = "Run RunEvent RunStatus Site StartOptions Task TaskResult TaskState Workflow".split(" ");
+    const types =
+      "Mark MarkOptions RerunOptions ResultRow RetryOptions Run RunEvent RunStatus Site StartOptions Task TaskResult TaskState Workflow".split(
+        " ",
+      );
     expect(await told(f, 'tell(Object.keys(await import("drover-hpc")))')).toEqual([values]);
     const declared = f.read("node_modules/drover-hpc/dist/index.d.ts").matchAll(/^export (?:declare )?\w+ (\w+)/gm);
     expect(Array.from(declared, ([, name]) => name).sort()).toEqual([...values, ...types].sort());
@@ -209,4 +212,24 @@ describe.concurrent("the library", () => {
     ]);
     expect((await command.done).code).toBe(3);
   });
+});
+
+test("a program steers its run, and reads its result rows", async ({ flow, expect }) => {
+  const f = flow(null);
+  const source = `const tasks = { a: { run: "mark; first a && exit 1; true" }, b: { not_before: "2999-01-01", run: "mark" } };
+    const run = await start({ tasks }, { keepOpen: true });
+    await run.add({ c: { after: "a:finish", optional: true, run: "true" } });
+    tell([await run.hold("b"), await run.release("b"), await run.mark("b", "succeeded"), await run.retry("a", { all: true })]);
+    tell(await refusal(run.rerun([])));
+    await run.wait();
+    tell((await run.results("a", "b")).map(({ id, state, site }) => [id, state, site]));`;
+  expect(await told(f, source)).toEqual([
+    [1, 1, 1, expect.any(Number)],
+    [true, expect.stringContaining("name the tasks")],
+    [
+      ["a", "succeeded", "local"],
+      ["b", "succeeded", null],
+    ],
+  ]);
+  expect(f.marks()).toEqual(["a", "a"]);
 });

@@ -57,7 +57,9 @@ export async function outputOf(argv: string[], options = {}) {
 export function isAlive(pid, born?) {
   try {
     const fields = readFileSync(`/proc/${pid}/stat`, "latin1").split(") ").at(-1).split(" ");
-    return fields[0] !== "Z" && (born === undefined || fields[19] === born);
+    // A thread of some other program may have been given the number since.
+    const isThread = !readFileSync(`/proc/${pid}/status`, "latin1").includes(`Tgid:\t${Number(pid)}\n`);
+    return fields[0] !== "Z" && !isThread && (born === undefined || fields[19] === born);
   } catch {
     return false;
   }

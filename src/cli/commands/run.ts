@@ -1,9 +1,11 @@
 import { Controller } from "../../controller/controller.ts";
 import { localWorld } from "../../controller/local-world.ts";
 import type { World } from "../../controller/world.ts";
-import type { Layout } from "../../model/layout.ts";
-import { noticesOfRemembered, type PlanOptions } from "../../runs/choose-plan.ts";
+import { Layout } from "../../model/layout.ts";
+import { noticesOfRemembered, originOfRun, type PlanOptions, Source } from "../../runs/choose-plan.ts";
 import { CANCEL_TIMEOUT_MS, inboxMessageOf } from "../../runs/client.ts";
+import { isRun, readerOf } from "../../runs/folders.ts";
+import { originOfAdded } from "../../runs/origin.ts";
 import { type Prepared, prepareRun, RunHeld } from "../../runs/prepare-run.ts";
 import { listChanges } from "../../runs/revision.ts";
 import { detach } from "../detach.ts";
@@ -23,6 +25,8 @@ export interface RunFlags extends PlanOptions {
   fresh?: boolean;
   failFast?: boolean;
   stay?: boolean;
+  keepOpen?: boolean;
+  closesWhenIdle?: boolean;
   cancelOnExit?: boolean;
   changed?: "rerun" | "keep";
 }
@@ -52,6 +56,22 @@ export async function run(named: string | undefined, targets: string[], flags: R
   }
 }
 
+/** The controller that `drover add` starts. It takes the run as it is, and reads no workflow. */
+export async function serveAdded(dir: string): Promise<number> {
+  const [world, layout] = [localWorld(), new Layout(dir)];
+  const state = isRun(dir) ? (await readerOf(layout).read()).state : null;
+  const source = await (state?.isPlanned
+    ? Source.open(originOfRun(state.plan), { dir, jobs: state.choices.cores })
+    : Source.open(originOfAdded(), { dir }));
+  const flags = { keepOpen: true, closesWhenIdle: true };
+  try {
+    return await control(world, layout, await prepareRun(world, source, { ...flags, keepsFailures: true }), flags);
+  } catch (error) {
+    if (error instanceof RunHeld) return EXIT.held;
+    throw error;
+  }
+}
+
 function sayProspect({ start, prospect }: Prepared, flags: RunFlags): void {
   warnOfNotices([
     ...(start.plan.notices ?? []),
@@ -76,6 +96,8 @@ async function control(
     start,
     failFast: flags.failFast,
     stay: flags.stay,
+    keepOpen: flags.keepOpen,
+    closesWhenIdle: flags.closesWhenIdle,
     onEvents(events) {
       resumed ||= events.some(({ type }) => type === "resumed");
       progress.note(events);
@@ -126,6 +148,7 @@ function argsOf(words: string[], flags: RunFlags): string[] {
     flags.changed !== undefined && `--changed=${flags.changed}`,
     flags.failFast === true && "--fail-fast",
     flags.stay === true && "--stay",
+    flags.keepOpen === true && "--keep-open",
     flags.cancelOnExit === true && "--cancel-on-exit",
   ].filter((arg) => arg !== false);
   return [...options, "--", ...words];

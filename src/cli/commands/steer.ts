@@ -1,11 +1,11 @@
 import { ownTargets } from "../../importers/targets.ts";
-import { InputError } from "../../model/errors.ts";
-import type { Intervention, Reach } from "../../model/events.ts";
 import type { Layout } from "../../model/layout.ts";
 import { quote } from "../../model/text.ts";
 import { plural } from "../../model/units.ts";
 import { type Outlook, outlookOf } from "../../runs/again.ts";
 import { describeCost, listChanges } from "../../runs/revision.ts";
+import type { Reaching, Steering } from "../../runs/steering.ts";
+import { rerunningOf } from "../../runs/steering.ts";
 import { countsIn } from "../../views/counts.ts";
 import { outOfTurn } from "../../views/out-of-turn.ts";
 import type { State } from "../../views/run.ts";
@@ -15,8 +15,6 @@ import { clientOf, intervene } from "../intervene.ts";
 import { goOn, type ResumeFlags } from "../resume.ts";
 import { sayStale } from "../stale.ts";
 import { say, warn, warnOfNotices } from "../terminal.ts";
-
-type Steering = Extract<Intervention, { type: "retry" | "rerun" | "hold" | "release" | "trigger" | "mark" | "accept" }>;
 
 function nothingToRetry(layout: Layout, state: State, { targets }: Steering): string {
   const { failed } = countsIn(state);
@@ -81,19 +79,8 @@ export async function steer(intervention: Steering, flags: ResumeFlags): Promise
   });
 }
 
-interface RerunFlags extends ResumeFlags {
-  only?: boolean;
-  onward?: boolean;
-  stale?: boolean;
-  dryRun?: boolean;
-}
-
-export async function rerun(named: string[], flags: RerunFlags): Promise<number> {
-  const { stale } = flags;
-  if (named.length === 0 && !stale)
-    throw new InputError("name the tasks to run again, as in `drover rerun solve/7`, or give --stale");
-  const reach: Reach = flags.only ? "only" : flags.onward ? "onward" : "follow";
-  const intervention = { type: "rerun", targets: named.length > 0 ? named : ["*"], reach, stale } as const;
+export async function rerun(named: string[], flags: ResumeFlags & Reaching & { dryRun?: boolean }): Promise<number> {
+  const intervention = rerunningOf(named, flags);
   if (!flags.dryRun) return steer(intervention, flags);
   const layout = findRun(flags.dir);
   const { state } = await viewOf(layout);

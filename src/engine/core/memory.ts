@@ -10,6 +10,8 @@ export class Memory {
   stopping = false;
   /** No more tasks will be added. */
   closed = false;
+  /** Since when an open run has had nothing to do. */
+  idleSince: number | null = null;
   private readonly parts = new Map<() => unknown, unknown>();
 
   /** `make` is called the first time, and is the key. */

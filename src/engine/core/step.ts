@@ -20,6 +20,8 @@ export interface EngineOptions {
   stay?: boolean;
   /** A program may add more tasks, so the run does not end until it is closed. */
   keepOpen: boolean;
+  /** An open run closes by itself once it has had nothing to do for a while. */
+  closesWhenIdle?: boolean;
   /** The cluster that a job with these directives goes to, where that is not the default one. */
   clusterName(site: Site, directives: string[]): string | null;
   /** Called while the state is still as it was before the event. */

@@ -43,6 +43,11 @@ function carryOut(step: Step, intervention: Intervention): Answer {
     step.memory.stopping = true;
     return { count: 0 };
   }
+  if (intervention.type === "close") {
+    const count = step.isOpen ? 1 : 0;
+    step.memory.closed = true;
+    return { count };
+  }
   if (intervention.type === "cancel" && intervention.targets.length > 0) {
     const [target] = aheadOf(step.state.graph, intervention.targets)[0] ?? [];
     if (target)

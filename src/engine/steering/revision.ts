@@ -64,7 +64,8 @@ export class Revising {
     this.last = { hasEnded: hasFailed || end !== null, hasFailed };
   }
 
-  takePlan({ plan: read, choices }: Revision): void {
+  takePlan({ plan: read, choices, keepsFailures }: Revision): void {
+    if (keepsFailures) this.last.hasEnded = false;
     const { step } = this;
     const { state } = step;
     const plan = withAdded(read, state.plan);

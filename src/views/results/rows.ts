@@ -18,6 +18,14 @@ export function resultRows({ state, triesOf }: RunView, targets: string[]): Rows
   };
 }
 
+export function rowsById({ state, triesOf }: RunView): (id: InstanceId) => Promise<ResultRow | null> {
+  const all = new AllInstances(state.graph);
+  return async (id) => {
+    const place = all.find(id);
+    return place && resultRowAt(place, triesOf);
+  };
+}
+
 /** As `matcher`, for an instance that no graph has any more. */
 function isNamedBy(targets: string[], { id, name, params, families }: KeptRow): boolean {
   const space = { id: () => id as InstanceId, params: () => Object.entries(params), indexOf: () => -1 };

@@ -9,12 +9,13 @@ const WINDOWS_1252 = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’�
 /** A file that a person wrote, on any system, with `\n` for line ends. Null if it is missing. */
 export function readTextFile(path: string, mostBytes: number, remedy: string): string | null {
   const bytes = readBytes(path, mostBytes, remedy);
-  return (
-    bytes &&
-    decode(bytes)
-      .replace(/^\ufeff/, "")
-      .replace(/\r\n?/g, "\n")
-  );
+  return bytes && textOfBytes(bytes);
+}
+
+export function textOfBytes(bytes: Buffer): string {
+  return decode(bytes)
+    .replace(/^\ufeff/, "")
+    .replace(/\r\n?/g, "\n");
 }
 
 /** Null if the file is missing. `remedy` is for one that is too large. */

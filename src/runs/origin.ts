@@ -1,9 +1,16 @@
 import type { Plan } from "../model/plan.ts";
-import { NO_FILE, type Origin } from "../runs/choose-plan.ts";
 import { type LoadOptions, planOfObject } from "../workflow/load.ts";
-import type { Workflow } from "./workflow.d.ts";
+import { NO_FILE, type Origin } from "./choose-plan.ts";
 
-export function originOfObject(workflow: Workflow, dir: string): Origin {
+/** The keys that are read before the workflow is checked. */
+interface Written {
+  name?: string | null;
+  vars?: object | null;
+  tasks?: object | null;
+  defaults?: { site?: string | null } | null;
+}
+
+export function originOfObject(workflow: Written, dir: string): Origin {
   const named = { ...workflow, name: workflow.name ?? "workflow" };
   async function read(options: LoadOptions): Promise<Plan> {
     const at = { file: NO_FILE, dir };
@@ -13,4 +20,9 @@ export function originOfObject(workflow: Workflow, dir: string): Origin {
     return { ...(await planOfObject({ ...named, ...standIn }, at, options)), tasks: [] };
   }
   return { file: NO_FILE, dir, read, outline: () => ({ name: named.name, vars: Object.keys(named.vars ?? {}) }) };
+}
+
+/** The empty workflow of a run that `drover add` starts here. */
+export function originOfAdded(): Origin {
+  return originOfObject({ name: "added" }, ".");
 }
