@@ -59,7 +59,10 @@ const builds = await Promise.all([
     lineLimit: 160,
   }),
   // In one piece, for it is copied to other hosts.
-  build({ ...common, entryPoints: { agent: "src/agent/main.ts", index: "src/index.ts" } }),
+  build({
+    ...common,
+    entryPoints: { agent: "src/agent/main.ts", index: "src/index.ts", calibrate: "src/calibration/main.ts" },
+  }),
   // The dashboard's script, which its server puts into the page.
   build({
     entryPoints: { page: "src/ui/page/main.tsx" },

@@ -122,3 +122,48 @@ def test_a_pickle_that_others_could_write_is_not_read():
     result.chmod(0o666)
     with drover.Executor() as pool, pytest.raises(PermissionError, match="not yours alone"):
         pool.submit(abs, -1).result()
+
+
+def test_a_cached_function_of_a_module_counts_by_its_code(user):
+    source = """
+        import drover, helper
+        with drover.Executor() as pool:
+            print(pool.submit(helper.cached).result())
+    """
+    for value in ("1", "22"):
+        Path("helper.py").write_text(f"import functools\n@functools.lru_cache\ndef cached(): return {value}\n")
+        assert user.run(source) == value
+
+
+def test_a_module_that_is_edited_while_its_call_waits_gives_no_result(user):
+    Path("helper.py").write_text("def value(): return 1\n")
+    source = """
+        import drover, helper
+        with drover.Executor(wait_for="echo 'def value(): return 22' >helper.py") as pool:
+            print(pool.submit(helper.value).exception())
+    """
+    assert "helper.py has changed since this call was made" in user.run(source)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "with drover.Executor() as pool: await loop.run_in_executor(pool, os.system, RUN)",
+        "with drover.start({}, keep_open=True) as run: await run.add_async({'a': {'run': RUN}})",
+        "await loop.run_in_executor(drover.Executor(), os.system, RUN)",
+    ],
+)
+def test_ctrl_c_cancels_under_asyncio(user, body):
+    first = user.start(f"""
+        import asyncio, os, signal, drover
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        RUN = "echo ran >marks; sleep 600"
+        async def main():
+            loop = asyncio.get_running_loop()
+            {body}
+        asyncio.run(main())
+    """)
+    user.until(user.marks)
+    first.send_signal(signal.SIGINT)
+    assert first.wait(60) == -signal.SIGINT
+    assert user.status()["state"] == "cancelled"

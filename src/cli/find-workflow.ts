@@ -4,7 +4,7 @@ import { CYLC_FILES } from "../importers/files.ts";
 import { InputError } from "../model/errors.ts";
 import type { Layout } from "../model/layout.ts";
 import { NO_FILE, originOfRun, type PlanOptions, Source } from "../runs/choose-plan.ts";
-import { isRun, readerOf, runsIn } from "../runs/folders.ts";
+import { addedRunIn, isRun, readerOf, runsIn } from "../runs/folders.ts";
 import type { State } from "../views/run.ts";
 import { findRun, SeveralRuns } from "./find-run.ts";
 
@@ -32,7 +32,10 @@ export async function openSource(file: string | undefined, options: PlanOptions)
   const { dir } = options;
   const hasRun = dir === undefined ? runsIn(process.cwd()).length > 0 : isRun(dir);
   const here = fileIn(".", [DEFAULT_FILE, ...CYLC_FILES]);
-  if (!hasRun && here !== ".") return Source.open(here, options);
+  // What has been added with no file does not hide the workflow beside it.
+  const runs = dir === undefined ? runsIn(process.cwd()) : [];
+  const isOnlyAdded = runs.length > 0 && runs.every((run) => run === addedRunIn(process.cwd()));
+  if ((!hasRun || isOnlyAdded) && here !== ".") return Source.open(here, options);
   let layout: Layout;
   try {
     layout = findRun(dir);

@@ -231,8 +231,12 @@ function addSetUpCommands(program: Command, finish: (code: number) => void): voi
     .addOption(new Option("--scheduler <name>", "use this one, whatever is found").choices(schedulers))
     .allowExcessArguments()
     .action(async (flags, { args }) => finish(await (await import("./commands/init.ts")).init(flags, args)));
-  command("import <file>", "print a Cylc workflow as drover's YAML", "import flow.cylc > flow.yaml")
-    .option("--set <name=value>", "give a template variable", addPair)
+  command(
+    "import <file>",
+    "print a Cylc workflow or an ERT configuration as drover's YAML",
+    "import flow.cylc > flow.yaml",
+  )
+    .option("--set <name=value>", "give a template variable, or ERT's mode", addPair)
     .option("--site <name>", "the site that stands in for unknown platforms")
     .action(async (file, flags) => finish(await (await import("./commands/import.ts")).importWorkflow(file, flags)));
   command("doctor [file]", "try a workflow's sites with a tiny job, and say what to mend", "doctor --site cluster")

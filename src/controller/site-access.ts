@@ -13,6 +13,7 @@ import type { NodeListing, NodeQuery } from "../model/sightings.ts";
 import { clusterOf } from "../model/sightings.ts";
 import { HOUR, MINUTE, SECOND } from "../model/units.ts";
 import type { Environment } from "../model/world.ts";
+import { installCalibration } from "./calibration-program.ts";
 import { keepEnvironment, remoteEnvironment } from "./environment.ts";
 import type { OpenRun } from "./open.ts";
 import { launchRemoteAgent, sendAgent } from "./remote-agent.ts";
@@ -38,6 +39,7 @@ export class SiteAccess {
   private readonly sending = new Map<string, Promise<string[]>>();
   private readonly mendedAt = new Map<string, number>();
   private readonly setups = new Map<string, Promise<SchedulerSetup>>();
+  private readonly calibrations = new Map<string, Promise<void>>();
   private emulated: { plan: Plan; hour: number; hosts: Map<string, Promise<void>> } | undefined;
 
   constructor(
@@ -77,9 +79,18 @@ export class SiteAccess {
     await once(hosts, site.ssh ? JSON.stringify(site.ssh) : "", () => install(plan, siteHost));
   }
 
+  /** Once for each plan, and anew each hour, in case of a purge. */
+  private async equipCalibration(siteHost: SiteHost): Promise<void> {
+    const { calibration } = this.run.state.plan;
+    if (calibration === undefined) return;
+    const key = `${Math.floor(this.world.clock.monotonic() / HOUR)} ${Object.keys(calibration.parts)}`;
+    await once(this.calibrations, key, () => installCalibration(calibration, siteHost));
+  }
+
   async prepare(assignment: Assignment, site: Site, siteHost: SiteHost): Promise<Prepared> {
     // An agent outlives a reload.
     if (this.run.state.plan.emulate) await this.emulate(site, siteHost);
+    if (!site.ssh) await this.equipCalibration(siteHost);
     if (assignment.attempts[0]?.files) await this.world.noteInputs(assignment);
     const { state, replay } = this.run;
     return prepareWork(replay ? await withUpstreamRows(assignment, state, replay.triesReader()) : assignment, siteHost);

@@ -11,3 +11,10 @@ export function isCylc(file: string): boolean {
 export function nameOfCylc(file: string): string {
   return (CYLC_FILES.includes(basename(file)) && basename(dirname(resolve(file)))) || parse(file).name;
 }
+
+export function isErt(file: string): boolean {
+  return file.endsWith(".ert");
+}
+
+/** What `--set` gives an ERT configuration. */
+export const ERT_SETTINGS = ["mode", "weights"];

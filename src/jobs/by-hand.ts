@@ -9,6 +9,7 @@ import { containerCommand, namesForImage } from "../placement/container.ts";
 import { launchFiles } from "../placement/launchers/index.ts";
 import stage from "./stage.sh";
 import { setupScript, taskScript, templateWord } from "./task-script.ts";
+import templates from "./templates.sh";
 import { fit } from "./work.ts";
 
 type Folders = Pick<SiteHost, "layout" | "workflowDir">;
@@ -103,6 +104,7 @@ const PREPARE = `__drover_prepare() {
   local stage inputs outputs globs out err kept run top searched good path
   eval "$__drover_files"
   stage_all "\${stage[@]}"
+  [ ! "\${__drover_templates-}" ] || fill_templates
   for path in "\${outputs[@]}" "$out" "$err"; do [[ $path == *[*?{]*/* ]] || parent "$path"; done
   [ ! "$out" ] || exec >"$out"
   if [ "$err" -ef "$out" ]; then exec 2>&1; elif [ "$err" ]; then exec 2>"$err"; fi
@@ -114,7 +116,7 @@ export function scriptByHand(assignment: Assignment, site: Site, folders: Folder
   const { lines, member, image } = surroundings(assignment, site, folders);
   const { files } = assignment.attempts[0] ?? {};
   const helpers = files?.stage.length
-    ? stage.replace(/^ *# .*\n/gm, "")
+    ? `${stage}${files.templates ? `\n${templates}` : ""}`.replace(/^ *# .*\n/gm, "")
     : 'stage_all() { :; }\nparent() { mkdir -p -- "$(dirname -- "$1")"; }';
   const command = taskScript(commandOf(assignment, folders), assignment.setup);
   return [

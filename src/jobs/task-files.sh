@@ -8,6 +8,8 @@ set +e
 
 . ./stage.sh
 
+. ./templates.sh
+
 # Sets __drover_found to a path if that exists, and else to its matches if it is a glob. Fails if there are none.
 find_matches() {
   local at match IFS=
@@ -55,6 +57,7 @@ prepare() {
   local stage inputs outputs globs out err kept run top searched path
   eval "$__drover_files"
   stage_all "${stage[@]}"
+  fill_templates
   for path in "${inputs[@]}"; do need input "$path"; done
   [ "$out$err" ] || [ ${#outputs[@]} -gt 0 ] || return
 

@@ -3,6 +3,7 @@ import { posix } from "node:path";
 import { localFiles } from "../hosts/local-files.ts";
 import type { SiteHost } from "../hosts/site-host.ts";
 import type { AssignedAttempt, Assignment, FilledFiles, Upstream } from "../model/assignment.ts";
+import { VALUES_FILE } from "../model/calibration.ts";
 import { codeOf, FileFault } from "../model/errors.ts";
 import type { AttemptId } from "../model/ids.ts";
 import { keptStreamsOf } from "../model/layout.ts";
@@ -74,7 +75,7 @@ export function fit(
 
   function filesVariable(
     assigned: AssignedAttempt,
-    { stage, inputs, outputs, stdout, stderr, globs = [] }: FilledFiles,
+    { stage, templates, inputs, outputs, stdout, stderr, globs = [] }: FilledFiles,
   ): string {
     const { attempt, cwd } = assigned;
     const staged = stage.flatMap(([destination, written]) => {
@@ -89,7 +90,13 @@ export function fit(
     }
     const patterns = globs.flatMap(([path, each]) => each.flatMap((pattern) => [path, pattern]));
     const list = (words: string[]): string => `(${words.map(quote).join(" ")})`;
-    const files = `stage=${list(staged)} inputs=${list(inputs)} outputs=${list(outputs)} globs=${list(patterns)} out=${quote(stdout ?? "")} err=${quote(stderr ?? "")}${assignment.goodExits ? ` good=${assignment.goodExits.join()}` : ""}`;
+    // A destination may be a folder, in which the copy has the name of its source.
+    const filled = stage.filter(([to]) => templates?.includes(to)).flatMap(([to, from]) => [to, posix.basename(from)]);
+    const values = stage.some(([to]) => to === VALUES_FILE) ? VALUES_FILE : "/dev/null";
+    const filling = templates
+      ? ` __drover_templates=${list(filled)} __drover_names=${list([values, ...[...vars, ...assigned.params].flat()])}`
+      : "";
+    const files = `stage=${list(staged)}${filling} inputs=${list(inputs)} outputs=${list(outputs)} globs=${list(patterns)} out=${quote(stdout ?? "")} err=${quote(stderr ?? "")}${assignment.goodExits ? ` good=${assignment.goodExits.join()}` : ""}`;
     if (!stdout && !stderr) return files;
     return `${files} kept=${keptStreamsOf(attempt)} run=${quote(layout.dir)} top=${quote(workflowDir)} searched=${assignment.searched.join()}`;
   }

@@ -6,6 +6,8 @@ type Value = string | number | boolean;
 type Pattern = string | RegExp;
 type Some<Item> = Item | readonly Item[];
 type Named<Item> = Readonly<Record<string, Item>>;
+/** A file, or its rows. */
+type Rows = string | readonly Named<Value>[];
 /** Every key may be left out, and `null` unsets a default. */
 type Keys<Shape> = { readonly [Key in keyof Shape]?: Shape[Key] | null | undefined };
 
@@ -29,6 +31,25 @@ export type Workflow = Keys<{
   /** By parameter, the most values that are under way at once. */
   runahead: Named<Count>;
   repeat: Some<{ tasks: Some<string>; as?: string; until: string; max?: Count }>;
+  /** Fits the parameters of a model to observations. */
+  calibrate: Keys<{
+    task: Some<string>;
+    members: Count;
+    seed: Count;
+    /** Such as `{a: "uniform 0 1"}`. */
+    parameters: Named<string>;
+    design: Rows;
+    /** Files in the model's folder, with a number on each line. */
+    responses: Named<string>;
+    observations: Rows;
+    weights: Some<Count>;
+    fixed: Some<string>;
+    truncation: Count;
+    localisation: boolean | Count;
+    outliers: false | Count;
+    least_spread: Count;
+    ert: Keys<{ defines: Named<Value>; templates: Named<string> }>;
+  }>;
   /** Commands, given the event as JSON on stdin. */
   hooks: Keys<{ task_failed: string; run_ended: string; stalled: string }>;
 }>;
@@ -41,8 +62,8 @@ interface Structure {
   after: Some<string>;
   /** For each parameter a list, a range such as `"1..100"`, or files to read. */
   each: Named<Some<Value | Date> | { glob: string } | { lines: string } | { nodes: string }>;
-  /** A CSV or TSV file, or its rows. */
-  table: string | readonly Named<Value>[];
+  /** A CSV, TSV or `.xlsx` file, its rows, or a Latin hypercube. */
+  table: Rows | Keys<{ sample: Count; seed: Count; parameters: Named<string> }>;
   exclude: Some<Named<Some<Value | Date>>>;
   family: Some<string>;
   /** Other keys for the instances that match `if`. */
@@ -98,6 +119,8 @@ interface Settings {
   cwd: string;
   /** Destinations, with their sources. */
   stage: Named<string | null>;
+  /** As `stage`, with `${name}` replaced in the files. */
+  templates: Named<string | null>;
   inputs: Some<string>;
   outputs: Some<string>;
   stdout: string;

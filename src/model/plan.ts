@@ -1,4 +1,5 @@
 import type { CalendarName } from "./calendars.ts";
+import type { Calibration } from "./calibration.ts";
 import type { Expect, Metric } from "./checks.ts";
 import type { Condition } from "./conditions.ts";
 import type { Span } from "./dates.ts";
@@ -12,6 +13,7 @@ export interface Plan {
   description?: string;
   /** The tool whose variables, folders and command its tasks get. */
   emulate?: "cylc";
+  calibration?: Calibration;
   vars: Pairs;
   /** The vars that went into other keys as the workflow was read, such as the end of a range. */
   settings?: string[];
@@ -147,6 +149,8 @@ export interface Header {
 /** Templates. The sources of `stage` are relative to the workflow's folder, and all others to `cwd`. */
 export interface TaskFiles {
   stage: [destination: string, source: string][];
+  /** The destinations among those whose `${name}` is replaced. */
+  templates?: string[];
   inputs: string[];
   outputs: string[];
   stdout: string | null;

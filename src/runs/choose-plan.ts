@@ -1,6 +1,6 @@
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, parse, resolve } from "node:path";
 import { remoteSiteHost } from "../hosts/site-host.ts";
-import { isCylc, nameOfCylc } from "../importers/files.ts";
+import { ERT_SETTINGS, isCylc, isErt, nameOfCylc } from "../importers/files.ts";
 import { jobSpecOf } from "../jobs/job-files.ts";
 import { InputError } from "../model/errors.ts";
 import type { Choices, Submitting } from "../model/events.ts";
@@ -48,6 +48,11 @@ export function originOf(file: string): Origin {
     const read = async (options: LoadOptions): Promise<Plan> =>
       (await (await import("../importers/cylc/load.ts")).loadCylc(file, options)).plan;
     return { file, dir: dirname(file), read, outline: () => ({ name: nameOfCylc(file), vars: null }) };
+  }
+  if (isErt(file)) {
+    const read = async (options: LoadOptions): Promise<Plan> =>
+      (await (await import("../importers/ert/load.ts")).loadErt(file, options)).plan;
+    return { file, dir: dirname(file), read, outline: () => ({ name: parse(file).name, vars: ERT_SETTINGS }) };
   }
   return { file, dir: dirname(file), read: (options) => loadWorkflow(file, options), outline: () => outlineOf(file) };
 }

@@ -64,3 +64,10 @@ export function makeRunFolder({ dir }: Layout): void {
   mkdirSync(dir, { recursive: true });
   chmodSync(dir, 0o700);
 }
+
+/** The name of a run that `drover add` has started. */
+export const ADDED = "added";
+
+export function addedRunIn(folder: string): string {
+  return join(folder, RUNS_FOLDER, ADDED);
+}

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { isCylc } from "../importers/files.ts";
+import { isCylc, isErt } from "../importers/files.ts";
 import { readDocument } from "../workflow/source/document.ts";
 import { withIncludes } from "../workflow/source/includes.ts";
 import { isModule, lastReadOf, readModule } from "../workflow/source/module.ts";
@@ -23,7 +23,7 @@ function dataOf(tree: Tree | undefined): unknown {
 }
 
 export async function inheritedFrom(file: string): Promise<Inherited> {
-  if (basename(file) === NO_FILE || isCylc(file)) return {};
+  if (basename(file) === NO_FILE || isCylc(file) || isErt(file)) return {};
   const problems = new Problems();
   const root = isModule(file) ? (lastReadOf(file) ?? (await readModule(file, problems))) : readDocument(file, problems);
   if (root === undefined) problems.add(null, `${file}: it has gone, and added tasks need its defaults; put it back`);

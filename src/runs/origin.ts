@@ -1,6 +1,7 @@
 import type { Plan } from "../model/plan.ts";
 import { type LoadOptions, planOfObject } from "../workflow/load.ts";
 import { NO_FILE, type Origin } from "./choose-plan.ts";
+import { ADDED } from "./folders.ts";
 
 /** The keys that are read before the workflow is checked. */
 interface Written {
@@ -24,5 +25,5 @@ export function originOfObject(workflow: Written, dir: string): Origin {
 
 /** The empty workflow of a run that `drover add` starts here. */
 export function originOfAdded(): Origin {
-  return originOfObject({ name: "added" }, ".");
+  return originOfObject({ name: ADDED }, ".");
 }

@@ -188,7 +188,11 @@ export async function planOfTree(
     { ...options, workflow: { name, file } },
     context,
   );
-  const drafts = await readTasks(top, { sites, site: options.site, families, cycles, others: [], instances: 0 });
+  const expanded = top.has("calibrate")
+    ? await (await import("./calibrate/expand.ts")).expandCalibration(top, families, name)
+    : null;
+  const whole = expanded ? new Section(expanded.tree, root.location, context) : top;
+  const drafts = await readTasks(whole, { sites, site: options.site, families, cycles, others: [], instances: 0 });
   const runahead = readRunahead(top.section("runahead"), drafts);
   const hooks = entriesOf(top.get("hooks")).flatMap(({ key }): Pairs => {
     const command = top.section("hooks").written(key);
@@ -211,6 +215,7 @@ export async function planOfTree(
     dir: context.dir,
     ...(description && { description }),
     ...(emulate && { emulate }),
+    ...(expanded && { calibration: expanded.calibration }),
     vars: [...context.vars],
     ...(context.settings.size > 0 && { settings: [...context.settings] }),
     sites: used,

@@ -68,3 +68,11 @@ describe.concurrent("drover add", () => {
     expect(f.list(".")).toEqual(["more.yaml"]);
   });
 });
+
+test("a run that add has started does not hide flow.yaml", async ({ flow, expect }) => {
+  const f = flow({ tasks: { own: { run: "mark" } } });
+  await f.exits(0, "add --wait -- mark a");
+  await f.exits(0, "run");
+  await f.exits(0, "add --wait -- mark b");
+  expect(f.marks()).toEqual(["a", "b", "own"]);
+});

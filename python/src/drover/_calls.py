@@ -40,19 +40,27 @@ class Calls:
     def write_function(self, key: str, pickled: bytes) -> None:
         self._write(f"{key}.function", pickled)
 
-    def write_call(self, key: str, function_key: str, arguments: bytes, python: str | None) -> None:
+    def write_call(
+        self, key: str, function_key: str, arguments: bytes, sources: dict[str, str], python: str | None
+    ) -> None:
         # Another Python has its own library, and needs only the folders of the user's modules.
         paths = [os.path.abspath(path) for path in (sys.path if python is None else sys.path[:1])]
         own = list(vars(sys.modules["__main__"]).items())
         classes = [name for name, each in own if isinstance(each, type) and each.__qualname__ == name]
-        self._write(f"{key}.call", pickle.dumps((function_key, [*paths, ""], classes, arguments), protocol=4))
+        self._write(f"{key}.call", pickle.dumps((function_key, [*paths, ""], classes, sources, arguments), protocol=4))
         (self._folder / f"{key}.result").unlink(missing_ok=True)
 
-    def has_result(self, key: str) -> bool:
-        return (self._folder / f"{key}.result").exists()
+    def has_result(self, task: str) -> bool:
+        return (self._folder / _worker.result_of(task)).exists()
 
     def task(
-        self, keys: list[str], function_key: str, own: Mapping[str, object], python: str | None, is_remote: bool
+        self,
+        name: str,
+        keys: list[str],
+        function_key: str,
+        own: Mapping[str, object],
+        python: str | None,
+        is_remote: bool,
     ) -> dict[str, object]:
         """`own` are the user's task keys. A failed call is its caller's business, so the task is optional."""
         task = {**own, "each": {"call": keys}, "optional": True}
@@ -65,23 +73,27 @@ class Calls:
 
         def files(key: str, *names: str) -> list[object]:
             written = own.get(key) or []
-            return [*(written if isinstance(written, list) else [written]), *(f"{folder}/{name}" for name in names)]
+            return [*(written if isinstance(written, list) else [written]), *(f"{folder}/{each}" for each in names)]
 
         return {
             **task,
             "run": f"{shlex.quote(python or 'python3')} {shlex.quote(f'{folder}/{self._worker}')}",
             "inputs": files("inputs", self._worker, f"{function_key}.function", "${call}.call"),
-            "outputs": files("outputs", "${call}.result"),
+            "outputs": files("outputs", _worker.result_of(name + "/${call}")),
             # Outputs are fetched only after a good exit, and an exception has to come back too.
             "expect": {"exit": [0, _worker.RAISED_CODE], "not": f"^{_worker.RAISED_LINE}$"},
         }
 
-    def load(self, key: str, task: str) -> tuple[object, BaseException | None]:
+    def load(self, task: str) -> tuple[object, BaseException | None]:
         """What the call returned, or what it raised."""
-        path = self._folder / f"{key}.result"
+        path = self._folder / _worker.result_of(task)
         deadline = time.monotonic() + _SHOWS_WITHIN_SECONDS
         while not path.exists() and path.name not in os.listdir(self._folder) and time.monotonic() < deadline:
             time.sleep(1)
+        if not path.exists():
+            lost = TaskError(f"{task} has ended without a result; `drover logs {task} --stderr` may say why")
+            lost.task = task
+            return None, lost
         trace, summary, data = pickle.loads(_worker.read_own(str(path)))
         if trace is None:
             return _Unpickler(io.BytesIO(data)).load(), None

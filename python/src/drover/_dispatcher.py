@@ -40,6 +40,8 @@ class Call:
     #: Pickled. They are dropped once they have been written.
     function: bytes
     arguments: bytes
+    #: The digests of the user's modules, by their paths.
+    sources: dict[str, str]
     future: Future[object]
     #: The id of its instance, once it has one.
     task: str | None = None
@@ -133,7 +135,9 @@ class Dispatcher:
         for call in calls:
             row = self._earlier.pop(call.key, None)
             # A call that failed is made again: its cause may have been mended.
-            if row and (row["state"] in _LIVE or (row["state"] == "succeeded" and self._calls.has_result(call.key))):
+            if row and (
+                row["state"] in _LIVE or (row["state"] == "succeeded" and self._calls.has_result(str(row["id"])))
+            ):
                 call.task = str(row["id"])
                 adopted.append(call)
             else:
@@ -151,9 +155,9 @@ class Dispatcher:
         name = f"{label}-{fingerprint((keys, self._count))[:8]}"
         self._calls.write_function(first.function_key, first.function)
         for call in calls:
-            self._calls.write_call(call.key, call.function_key, call.arguments, where.python)
+            self._calls.write_call(call.key, call.function_key, call.arguments, call.sources, where.python)
             call.task = f"{name}/{call.key}"
-        return {name: self._calls.task(keys, first.function_key, where.keys, where.python, where.is_remote)}
+        return {name: self._calls.task(name, keys, first.function_key, where.keys, where.python, where.is_remote)}
 
     def _follow(self, calls: list[Call], tasks: dict[str, object]) -> None:
         for call in calls:
@@ -175,7 +179,7 @@ class Dispatcher:
             return
         del self._open[str(row["id"])]
         try:
-            value, error = self._outcome_of(call, row)
+            value, error = self._outcome_of(row)
         except Exception as failure:
             value, error = None, failure
         if error is None:
@@ -183,13 +187,14 @@ class Dispatcher:
         else:
             call.future.set_exception(error)
 
-    def _outcome_of(self, call: Call, row: Message) -> tuple[object, BaseException | None]:
+    def _outcome_of(self, row: Message) -> tuple[object, BaseException | None]:
         task = str(row["id"])
         has_raised = row["state"] == "failed" and row["exitCode"] == _worker.RAISED_CODE
         if row["state"] == "succeeded" or has_raised:
-            return self._calls.load(call.key, task)
+            return self._calls.load(task)
         kind = _ERRORS.get("cancelled" if row["state"] == "cancelled" else str(row["outcome"]), TaskError)
-        message = f"{task}: {row['reason']}"
+        # That the task is optional is our own doing.
+        message = f"{task}: {str(row['reason']).partition('; that is tolerated')[0]}"
         if kind is TaskError:
             stderr = str(self._connection.ask("output", {"instance": task, "stream": "stderr"}).result())
             message = "\n".join([message, *stderr.splitlines()[-_LINES_SHOWN:]])

@@ -7,6 +7,7 @@ import copy
 import functools
 import itertools
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from ._connection import Message, as_data
 from ._errors import InputError
-from ._run import AnyPath, open_run
+from ._run import AnyPath, is_interrupt, open_run
 
 if TYPE_CHECKING:
     from typing_extensions import ParamSpec
@@ -48,7 +49,7 @@ class _Pool:
         self.open: set[Future[object]] = set()
         self._repeats: collections.Counter[str] = collections.Counter()
         self._ending = threading.Lock()
-        atexit.register(self.finish)
+        atexit.register(self._at_exit)
 
     def calls_of(
         self, function: Callable[..., object], label: str, each: list[Arguments], placement: Placement
@@ -59,11 +60,14 @@ class _Pool:
         from ._fingerprint import fingerprint
 
         # Now, for the caller may change its arguments after this.
-        pickled, function_key = cloudpickle.dumps(function), fingerprint(function)
+        sources: dict[str, str] = {}
+        pickled, function_key = cloudpickle.dumps(function), fingerprint(function, sources)
         world = fingerprint(
             [placement.python, *(placement.keys.get(key) for key in ("env", "setup", "export", "container", "cwd"))]
         )
-        prepared = [(fingerprint((function_key, world, arguments)), cloudpickle.dumps(arguments)) for arguments in each]
+        prepared = [
+            (fingerprint((function_key, world, arguments), sources), cloudpickle.dumps(arguments)) for arguments in each
+        ]
         calls: list[Call] = []
         with self.lock:
             if self.is_shut:
@@ -72,7 +76,7 @@ class _Pool:
                 # The same call twice is two calls, as for a function that draws random numbers.
                 self._repeats[key] += 1
                 own_key = key if self._repeats[key] == 1 else f"{key}-{self._repeats[key]}"
-                calls.append(Call(own_key, function_key, label, placement, pickled, arguments, Future()))
+                calls.append(Call(own_key, function_key, label, placement, pickled, arguments, sources, Future()))
             for call in calls:
                 self.open.add(call.future)
                 call.future.add_done_callback(functools.partial(self._on_done, call))
@@ -94,12 +98,18 @@ class _Pool:
             self.interrupt()
             raise
 
+    def _at_exit(self) -> None:
+        if is_interrupt(getattr(sys, "last_value", None)):
+            self.interrupt()
+        else:
+            self.finish()
+
     def interrupt(self) -> None:
         self.is_shut = True
         self._end("cancel")
 
     def _end(self, method: str) -> None:
-        atexit.unregister(self.finish)
+        atexit.unregister(self._at_exit)
         with self._ending:
             if not self.dispatcher.thread.is_alive():
                 return
@@ -213,7 +223,7 @@ class Executor(concurrent.futures.Executor):
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        if isinstance(error, KeyboardInterrupt):
+        if is_interrupt(error):
             self._pool.interrupt()
         else:
             # A script that has failed early has not had its say on the calls of its last run.

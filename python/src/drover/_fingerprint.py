@@ -7,6 +7,7 @@ sets and the ids that cloudpickle gives to classes.
 from __future__ import annotations
 
 import ast
+import contextvars
 import dis
 import enum
 import functools
@@ -27,6 +28,10 @@ import cloudpickle
 
 # What Python or a library keeps on a class for itself, and what says only where the class was written.
 _CLASS_NOISE = {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+# CPython's flag for a class that was made at run time.
+_WRITTEN_IN_PYTHON = 1 << 9
+# The user's own modules that the fingerprint under way has read: their paths, with their digests.
+_sources: contextvars.ContextVar[dict[str, str]] = contextvars.ContextVar("sources")
 _PLAIN = {int, float, str, bytes, bool, tuple, list, dict, type(None)}
 
 
@@ -86,6 +91,8 @@ def _modules(names: Iterable[str]) -> list[tuple[str, str]]:
             continue
         stat = os.stat(path)
         found[name], imported = _read_module(name, path, (stat.st_size, stat.st_mtime_ns))
+        if imported:
+            _sources.get({})[os.path.abspath(path)] = found[name]
         # A package's own file usually has its version.
         todo += [*imported, name.partition(".")[0]]
     return sorted(found.items())
@@ -140,6 +147,9 @@ class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
         if type(thing) in (set, frozenset) and isinstance(thing, (set, frozenset)):
             return type(thing).__name__ + ",".join(sorted(_digest(item, self._seen) for item in thing))
         if not isinstance(thing, (type, types.FunctionType, types.ModuleType, types.CodeType)):
+            # What `lru_cache` and its like give is pickled by name alone.
+            if callable(thing) and "__wrapped__" in getattr(thing, "__dict__", ()):
+                return _digest((type(thing), vars(thing)["__wrapped__"]), self._seen) + _state_of(thing, self._seen)
             return None
         if id(thing) not in self._seen:
             # A function may call itself. The thing is kept, so that no other gets its id.
@@ -160,18 +170,22 @@ class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
             counts = thing.co_argcount, thing.co_posonlyargcount, thing.co_kwonlyargcount, thing.co_flags
             handlers = getattr(thing, "co_exceptiontable", b"")
             return thing.co_code, thing.co_consts, thing.co_names, thing.co_varnames, counts, handlers
-        if _is_importable(thing):
+        if _is_importable(thing) or (isinstance(thing, type) and not thing.__flags__ & _WRITTEN_IN_PYTHON):
             return thing.__module__, thing.__qualname__, _modules([thing.__module__])
         if isinstance(thing, type):
             members = {name: each for name, each in vars(thing).items() if name not in _CLASS_NOISE}
             if issubclass(thing, enum.Enum):
                 members = {name: each for name, each in members.items() if isinstance(each, types.FunctionType)}
                 members.update((name, each.value) for name, each in thing.__members__.items())
-            return thing.__qualname__, thing.__bases__, sorted(members.items(), key=lambda pair: pair[0])
+            return thing.__qualname__, type(thing), thing.__bases__, sorted(members.items(), key=lambda pair: pair[0])
         read, imported = _names_in(thing.__code__)
         used = [(name, thing.__globals__[name]) for name in read if name in thing.__globals__]
         closure = [_contents(cell) for cell in thing.__closure__ or ()]
         return thing.__code__, thing.__defaults__, thing.__kwdefaults__, closure, used, vars(thing), _modules(imported)
+
+
+def _state_of(wrapper: object, seen: dict[int, tuple[object, str]]) -> str:
+    return _digest({name: each for name, each in vars(wrapper).items() if not name.startswith("__")}, seen)
 
 
 def _digest(thing: object, seen: dict[int, tuple[object, str]]) -> str:
@@ -190,5 +204,7 @@ def _digest(thing: object, seen: dict[int, tuple[object, str]]) -> str:
     return hashlib.sha256(file.getbuffer()).hexdigest()
 
 
-def fingerprint(thing: object) -> str:
+def fingerprint(thing: object, sources: dict[str, str] | None = None) -> str:
+    """Adds to `sources` the files of the user's modules that it depends on."""
+    _sources.set({} if sources is None else sources)
     return _digest(thing, {})[:24]

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
@@ -17,6 +18,12 @@ Tasks = Mapping[str, Mapping[str, object]]
 
 def _absolute(path: AnyPath | None) -> str | None:
     return None if path is None else os.path.abspath(path)
+
+
+def is_interrupt(error: object) -> bool:
+    """`asyncio.run` turns Ctrl-C into a cancel of its task."""
+    cancel = getattr(sys.modules.get("asyncio"), "CancelledError", KeyboardInterrupt)
+    return isinstance(error, (KeyboardInterrupt, cancel))
 
 
 def open_run(method: str, params: Mapping[str, object]) -> tuple[Connection, str]:
@@ -99,7 +106,7 @@ class Run:
                 except KeyboardInterrupt:
                     self.cancel()
                     raise
-            elif issubclass(kind, KeyboardInterrupt):
+            elif is_interrupt(error):
                 self.cancel()
             else:
                 self.stop()

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
 import pickle
 import sys
 
-# The exit code and the last line of stderr, when the function has raised.
-RAISED_CODE = 3
+# The exit code and the last line of stderr, when the function has raised. Few programs exit with that code.
+RAISED_CODE = 113
 RAISED_LINE = "drover: the function raised"
+
+
+def result_of(task: str) -> str:
+    return task.replace("/", ".") + ".result"
 
 
 def read_own(path: str) -> bytes:
@@ -48,7 +53,12 @@ classes: list[str] = []
 
 
 def _call(folder: str, key: str) -> object:
-    function_key, paths, own_classes, arguments = pickle.loads(read_own(f"{folder}/{key}.call"))
+    function_key, paths, own_classes, sources, arguments = pickle.loads(read_own(f"{folder}/{key}.call"))
+    # Otherwise the new code's result would be kept as the old code's.
+    for path in filter(os.path.exists, sources):
+        with open(path, "rb") as file:
+            if hashlib.sha256(file.read()).hexdigest() != sources[path]:
+                raise RuntimeError(f"{path} has changed since this call was made; start the script again")
     classes.extend(own_classes)
     sys.path[:1] = paths
     function = pickle.loads(read_own(f"{folder}/{function_key}.function"))
@@ -68,7 +78,9 @@ def main() -> int:
             data = _pickled(error)
         except Exception:
             data = b""
-    write_own(f"{folder}/{key}.result", pickle.dumps((trace, summary, data), protocol=4))
+    write_own(
+        os.path.join(folder, result_of(os.environ["DROVER_TASK"])), pickle.dumps((trace, summary, data), protocol=4)
+    )
     if trace is None:
         return 0
     print(f"{trace}{RAISED_LINE}", file=sys.stderr)

@@ -11,7 +11,7 @@ import { explain } from "../system-errors.ts";
 
 /** What drover itself puts into a run's folder, here or over SSH. */
 const OURS =
-  /^(journal|lease|inbox|origin|environment|jobs|agents?|controller|hooks|remotes|snapshot|upstream|staged|streams|scripts|doctor|emits|chain|cleaned|calls|cylc)(\.|$)|^\./;
+  /^(journal|lease|inbox|origin|environment|jobs|agents?|controller|hooks|remotes|snapshot|upstream|staged|streams|scripts|doctor|emits|chain|cleaned|calls|calibration|cylc)(\.|$)|^\./;
 
 /** The entries of a run's folder that a task or a user has put there. */
 export function strangersAmong(names: string[]): string[] {

@@ -4,14 +4,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { localFiles } from "../../hosts/local-files.ts";
 import { isOpenChain, readChain } from "../../journal/chain.ts";
 import { InputError } from "../../model/errors.ts";
-import { Layout, RUNS_FOLDER } from "../../model/layout.ts";
+import { Layout } from "../../model/layout.ts";
 import type { Plan } from "../../model/plan.ts";
 import { MINUTE, plural } from "../../model/units.ts";
 import { some } from "../../model/words.ts";
 import type { Environment } from "../../model/world.ts";
 import { additionOf, hasAll } from "../../runs/additions.ts";
 import { NO_FILE, Source } from "../../runs/choose-plan.ts";
-import { commandFor, isRun, makeRunFolder, readerOf, runsIn, shortPath } from "../../runs/folders.ts";
+import { addedRunIn, commandFor, isRun, makeRunFolder, readerOf, runsIn, shortPath } from "../../runs/folders.ts";
 import type { Inherited } from "../../runs/inherited.ts";
 import { inheritedFrom } from "../../runs/inherited.ts";
 import { originOfAdded } from "../../runs/origin.ts";
@@ -40,9 +40,8 @@ const FAILURES_TOLD = 5;
 /** A run further up is not meant: people add from any folder under their home. */
 function runToAddTo(dir: string | undefined): Layout {
   const folder = resolve(dir ?? ".");
-  return runsIn(folder).length > 0
-    ? findRun(dir)
-    : new Layout(dir === undefined ? join(folder, RUNS_FOLDER, "added") : folder);
+  if (dir === undefined && isRun(addedRunIn(folder))) return new Layout(addedRunIn(folder));
+  return runsIn(folder).length > 0 ? findRun(dir) : new Layout(dir === undefined ? addedRunIn(folder) : folder);
 }
 
 /** A run with no file takes the sites that `drover init` has written here. */
@@ -114,7 +113,10 @@ export async function add(words: string[], flags: AddFlags): Promise<number> {
   if (!flags.json) {
     const fresh = names.filter((name) => !had.includes(name));
     if (fresh.length > 0) say(`Added ${some(fresh)} to ${shortPath(layout.dir)}.`);
-    if (had.length > 0) say(`The run already has ${some(had)}, and nothing runs twice; \`drover rerun\` does that.`);
+    if (had.length > 0)
+      say(
+        `The run already has ${some(had)}, so it does not run again, even if its program has changed; \`drover rerun\` does that.`,
+      );
     if (hasStarted && !flags.wait)
       say(`It runs in the background, and \`${commandFor(layout, "status")}\` shows how it is going.`);
   } else if (!flags.wait) say(toJson({ dir: layout.dir, tasks: names, already: had }));

@@ -15,7 +15,7 @@ import type { Lane } from "../graph/lane.ts";
 import { stateOf } from "../graph/status.ts";
 import type { State } from "../state/state.ts";
 
-function filesOf({ stage, inputs, outputs, stdout, stderr }: TaskFiles, lookup: Lookup): FilledFiles {
+function filesOf({ stage, templates, inputs, outputs, stdout, stderr }: TaskFiles, lookup: Lookup): FilledFiles {
   const filled = (text: string): string => fill(text, lookup);
   const globs = [...inputs, ...outputs].flatMap((text): NonNullable<FilledFiles["globs"]> => {
     const patterns = globsOf(text, lookup);
@@ -24,6 +24,7 @@ function filesOf({ stage, inputs, outputs, stdout, stderr }: TaskFiles, lookup: 
   return {
     ...(globs.length > 0 && { globs }),
     stage: stage.map(([destination, source]) => [filled(destination), filled(source)]),
+    ...(templates && { templates: templates.map(filled) }),
     inputs: inputs.map(filled),
     outputs: outputs.map(filled),
     stdout: stdout && filled(stdout),

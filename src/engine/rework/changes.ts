@@ -18,7 +18,9 @@ function inPresentTerms(old: Task, { run, batchScript }: Task): Task {
 
 function changedKey(old: Task, task: Task): string | undefined {
   const differ = (before: unknown, now: unknown): boolean => JSON.stringify(before) !== JSON.stringify(now);
-  const files = (["stage", "inputs"] as const).find((key) => differ(old.files?.[key] ?? [], task.files?.[key] ?? []));
+  const files = (["templates", "stage", "inputs"] as const).find((key) =>
+    differ(old.files?.[key] ?? [], task.files?.[key] ?? []),
+  );
   const host = differ(old.fields.host, task.fields.host) ? "host" : undefined;
   return DECIDES_RESULT.find((key) => differ(old[key], task[key])) ?? files ?? host ?? changedParameters(old, task);
 }
@@ -66,7 +68,8 @@ export function editsSince(vars: Plan["vars"], plan: Plan): (old: Task, task: Ta
     const key = changedKey(inPresentTerms(old, task), task);
     const name =
       unnamed ??
-      changed.find((each) => mentions(task, each)) ??
+      // The text of a template is not at hand, and may name any var.
+      changed.find((each) => task.files?.templates || mentions(task, each)) ??
       comeOrGone.find((each) => mentions(task, each, "\\$\\{?"));
     return key === "skip"
       ? "when now skips it, or no longer does"

@@ -34,6 +34,7 @@ const FREE_TEXT = [
   "not_before",
   "not_after",
   "stage",
+  "templates",
   "args",
   "file",
   ...PATH_KEYS,
@@ -70,8 +71,9 @@ export function checkValues(draft: Draft): Set<string> {
     check(key, (template, lookup) => parseClockTime(fill(template, lookup)));
   for (const key of PATH_KEYS) check(key, LIST_KEYS.includes(key) ? asPathOrGlob : asPath);
   checkAll("args", scalarsOf(draft.keys.get("args")), fill);
-  for (const { key, location } of entriesOf(draft.keys.get("stage"))) {
-    checkAll("stage", [{ text: key, location }, ...scalarsOf(child(draft.keys.get("stage"), key))], asPath);
+  for (const copies of ["stage", "templates"] as const) {
+    for (const { key, location } of entriesOf(draft.keys.get(copies)))
+      checkAll(copies, [{ text: key, location }, ...scalarsOf(child(draft.keys.get(copies), key))], asPath);
   }
   for (const { value: metric } of entriesOf(draft.keys.get("metrics"))) {
     const reference = child(metric, "reference");

@@ -30,7 +30,9 @@ export function orderByFiles(drafts: Draft[], edges: Edge[], runahead: Map<strin
   function drop({ waiting, target, input, isCertain }: FileLink, why: string): void {
     const written = [
       ...scalarsOf(waiting.keys.get("inputs")),
-      ...entriesOf(waiting.keys.get("stage")).flatMap(({ value }) => scalarsOf(value)),
+      ...[...entriesOf(waiting.keys.get("stage")), ...entriesOf(waiting.keys.get("templates"))].flatMap(({ value }) =>
+        scalarsOf(value),
+      ),
     ];
     const { text = "", location = waiting.keys.location } = written[input] ?? {};
     const fact = `${waiting.task.name} reads ${text}, which ${target.task.name} writes`;

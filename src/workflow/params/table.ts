@@ -9,19 +9,23 @@ import { allMarkedNotice, noticesOf } from "./comments.ts";
 import { TableError } from "./csv-rows.ts";
 import { readList } from "./expand.ts";
 
-/** A file or a list of maps, as an axis. Null if it is wrong. */
-export async function readTable(table: Tree, context: Context): Promise<Axis | null> {
+/** A file, a list of maps or a sample, as an axis. Null if it is wrong. */
+export async function readTable(table: Tree, context: Context, label = "table"): Promise<Axis | null> {
   const before = context.problems.reports;
-  if (table.kind === "map") return null;
-  const axis = table.kind === "list" ? readMaps(table, context) : await readFile(table, context);
+  const axis =
+    table.kind === "map"
+      ? (await import("./hypercube.ts")).readHypercube(table, context)
+      : table.kind === "list"
+        ? readMaps(table, context)
+        : await readFile(table, context, label);
   return context.problems.reports === before ? axis : null;
 }
 
-async function readFile(table: Scalar, context: Context): Promise<Axis | null> {
-  const path = readScalar(table, "table", parsePath, context);
+async function readFile(table: Scalar, context: Context, label: string): Promise<Axis | null> {
+  const path = readScalar(table, label, parsePath, context);
   if (path === null) return null;
   const file = isAbsolute(table.location.file) ? resolve(context.dir, path) : path;
-  return readTableFile(path, file, context, table.location);
+  return readTableFile(path, file, context, table.location, label);
 }
 
 /** Messages call it `file`. One that cannot be read is blamed on the `key` that names it. */
@@ -30,8 +34,15 @@ export async function readTableFile(
   file: string,
   { problems, dir, keptRows }: Pick<Context, "problems" | "dir" | "keptRows">,
   key: Location | null = null,
+  label = "table",
 ): Promise<Axis | null> {
-  const text = problems.catching(key, "table", () => readList(path, dir));
+  const text = /\.xls[xm]$/i.test(path)
+    ? await (await import("./workbook.ts")).csvOfWorkbook(resolve(dir, path), path).catch((error: unknown) =>
+        problems.catching(key, label, () => {
+          throw error;
+        }),
+      )
+    : problems.catching(key, label, () => readList(path, dir));
   if (text === null) return null;
   const { parseTable } = await import("./csv.ts");
   const locationOf = (line: number): Location => ({ file, line, column: 1 });

@@ -81,6 +81,7 @@ const settings = {
   container: scalar,
   cwd: scalar,
   stage: z.record(z.string(), z.nullable(scalar), "a map of destinations to sources"),
+  templates: z.record(z.string(), z.nullable(scalar), "a map of destinations to sources"),
   inputs: scalars,
   outputs: scalars,
   stdout: scalar,
@@ -95,11 +96,16 @@ const settings = {
 
 const override = keys({ if: combination, skip: scalar, ...settings });
 
+const priors = z.record(z.string(), scalar, "a map of names to distributions, such as {a: uniform 0 1}");
+
 const task = keys({
   ...settings,
   after: scalars,
   each: z.record(z.string(), values, "a map of parameters"),
-  table: z.union([scalar, z.array(variables)], "the name of a file, or a list of maps"),
+  table: z.union(
+    [scalar, z.array(variables), keys({ sample: scalar, seed: scalar, parameters: priors })],
+    "the name of a file, a list of maps, or {sample: ...}",
+  ),
   exclude: z.union([z.array(combination), combination], "a list of maps"),
   family: scalars,
   when: z.union([z.array(override), override], "a list of maps"),
@@ -112,6 +118,25 @@ const task = keys({
 });
 
 export const OF_WHOLE_TASKS: string[] = Object.keys(task.shape).filter((key) => !(key in settings));
+
+const rows = z.union([scalar, z.array(variables)], "the name of a file, or a list of maps");
+
+const calibrate = keys({
+  task: scalars,
+  members: scalar,
+  seed: scalar,
+  parameters: priors,
+  design: rows,
+  responses: z.record(z.string(), scalar, "a map of names to files"),
+  observations: rows,
+  weights: scalars,
+  fixed: scalars,
+  truncation: scalar,
+  localisation: scalar,
+  outliers: scalar,
+  least_spread: scalar,
+  ert: keys({ defines: variables, templates: z.record(z.string(), scalar, "a map of destinations to sources") }),
+});
 
 const loop = keys({ tasks: scalars, as: scalar, until: scalar, max: scalar });
 
@@ -183,11 +208,13 @@ export const workflowSchema = keys({
   ),
   runahead: z.record(z.string(), scalar, "a map of parameters to counts, such as {cycle: 3}"),
   repeat: z.union([z.array(loop), loop], "a list of maps"),
+  calibrate,
   hooks: keys({ task_failed: scalar, run_ended: scalar, stalled: scalar }),
 });
 
 export type TaskKey = keyof typeof task.shape | "skip";
 export type SiteKey = keyof typeof site.shape;
+export type CalibrateKey = keyof typeof calibrate.shape;
 export type LoopKey = keyof typeof loop.shape;
 export type MetricKey = keyof typeof metric.shape;
 export type PilotKey = keyof typeof pilot.shape;

@@ -8,13 +8,15 @@ import { readDocument } from "./document.ts";
 import type { Problems } from "./problems.ts";
 import { child, entriesOf, mappingOf, merge, scalarsOf, type Tree } from "./tree.ts";
 
-const IN_A_TASK = ["script", "table", "stage.*", "each.*.glob", "each.*.lines"];
+const IN_A_TASK = ["script", "table", "stage.*", "templates.*", "each.*.glob", "each.*.lines"];
 /** The keys that name a file for drover to read. */
 const PATHS = [
   ...["defaults", "tasks.*", "families.*"].flatMap((task) =>
     IN_A_TASK.flatMap((key) => [`${task}.${key}`, `${task}.when.${key}`]),
   ),
   "sites.*.ssh_config",
+  "calibrate.observations",
+  "calibrate.design",
 ].map((path) => path.split("."));
 
 /** A workflow with the files that it includes merged under it, each over the one before. `file` is where it was read. */

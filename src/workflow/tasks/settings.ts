@@ -106,10 +106,20 @@ function readEnv(env: Tree | undefined, { problems }: Context): Pairs {
 
 function readFiles(keys: Section<TaskKey>): TaskFiles | null {
   const paths = (key: TaskKey): string[] => scalarsOf(keys.get(key)).map(({ text }) => text);
-  const stage = entriesOf(keys.get("stage")).flatMap(({ key, value }): Pairs => {
-    return value.kind === "scalar" && !value.isNull ? [[key, value.text]] : [];
-  });
+  const copies = (key: TaskKey): Pairs =>
+    entriesOf(keys.get(key)).flatMap(
+      ({ key, value }): Pairs => (value.kind === "scalar" && !value.isNull ? [[key, value.text]] : []),
+    );
+  const templates = copies("templates");
+  const stage = [...copies("stage"), ...templates];
   const [stdout, stderr] = [keys.written("stdout"), keys.written("stderr")];
-  const files = { stage, inputs: paths("inputs"), outputs: paths("outputs"), stdout, stderr };
+  const files = {
+    stage,
+    inputs: paths("inputs"),
+    outputs: paths("outputs"),
+    stdout,
+    stderr,
+    ...(templates.length > 0 && { templates: templates.map(([to]) => to) }),
+  };
   return Object.values(files).some((value) => value !== null && value.length > 0) ? files : null;
 }
