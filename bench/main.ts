@@ -8,6 +8,7 @@ import { bash, chain, one, others, pilot, sleeps, trivial } from "./rates.ts";
 import { lateFault, misspelt } from "./refusals.ts";
 import { adds, copies, inputs, unchanged } from "./repeats.ts";
 import { allToAll, million, output } from "./sizes.ts";
+import { update } from "./update.ts";
 
 const QUICK = {
   trivial: [trivial, "10,000 tasks of /bin/true on 2 slots, as a share of the rate of xargs -P2"],
@@ -29,6 +30,7 @@ const LONG = {
   adds: [adds, "a program that adds 1,000 tasks, one after another"],
   "python-add": [pythonAdd, "one trivial task that Python adds to an open run, until its result"],
   functions: [functions, "1,000 trivial Python functions on 2 cores, as multiples of the rate of drover.Executor"],
+  update: [update, "one update of 200 members, 10,000 parameters and 2,000 observations"],
   copies: [copies, "the disk space of a task that prints 200 MB to a file that it names"],
   million: [million, "1,000,000 tasks, and one after them all"],
   misspelt: [misspelt, "refusing 20,000 tasks that each misspell a name, as a share of the CPU time to plan them"],

@@ -20,7 +20,7 @@ if (!fs.existsSync(native)) refuse(`${native} is missing; run npm ci with the op
 
 /** `parts` are the project's files and folders that go along. */
 export function stageInto(root, parts) {
-  const filter = (path) => !/^examples\/.*\/(out|\.drover)$|^node_modules\/koffi\/doc$/.test(path);
+  const filter = (path) => !/^examples\/.*\/(out|calibration|\.drover)$|^node_modules\/koffi\/doc$/.test(path);
   for (const part of ["package.json", "LICENSE", ...parts, "node_modules/koffi", native, "node_modules/jiti"])
     fs.cpSync(part, `${root}/${part}`, { recursive: true, dereference: true, filter });
   fs.cpSync(process.execPath, `${root}/node/node`);

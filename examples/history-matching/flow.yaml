@@ -1,14 +1,10 @@
-# History matching: 100 members fit a*x^2 + b*x + c to observations, with an ensemble smoother.
+# History matching: 100 members fit a*x^2 + b*x + c to observations, with ES-MDA.
 # A few members fail in every iteration, and min_success carries on without them.
 #
 #   drover run flow.yaml                  on this machine
 #   drover run flow.yaml --site cluster   on Slurm, packed into one pilot
-#   cat out/misfit.*                      the misfit falls with each iteration
+#   drover report --html report.html      the prior against the posterior, and the misfit
 name: history-matching
-
-vars:
-  members: 100
-  tolerance: 1.5 # of the misfit, in standard deviations of the observations
 
 sites:
   cluster: # add your queue and account, and the size of your nodes
@@ -16,30 +12,18 @@ sites:
     node: { cores: 2 }
     pilots: [{ nodes: 1, time: 30m }]
 
-defaults:
-  time: 5m
-  cwd: out
-
-repeat:
-  - tasks: [simulate, update]
-    as: iter
-    until: awk -v most="$tolerance" '{ exit $1 > most }' "$DROVER_WORKFLOW_DIR/out/misfit.$iter"
-    max: 8
-
 tasks:
-  prior:
-    run: node ../smoother.mjs prior
-    outputs: parameters.0
-
   simulate:
-    after: prior
-    each: { member: "1..${members}" }
-    run: awk -f ../model.awk "parameters.$iter" >"response.$iter.$member"
-    min_success: 90%
+    run: awk -f "$DROVER_WORKFLOW_DIR/model.awk" >curve.txt
+    cwd: out/${member}/${iter}
+    time: 5m
+    min_success: 80%
 
-  update:
-    after: simulate
-    run: node ../smoother.mjs update
-    inputs: ../observations.txt
-    metrics:
-      misfit: { match: 'misfit (\S+)' }
+calibrate:
+  task: simulate
+  members: 100
+  seed: 1
+  parameters: { a: uniform 0 1, b: uniform 0 2, c: uniform 0 5 }
+  responses: { curve: curve.txt }
+  observations: observed.csv
+  weights: [4, 2, 1]

@@ -8,7 +8,8 @@ const BLOCK_ROWS = 128;
 const RECORD_BYTES = 4 + 4 * BLOCK_ROWS;
 /** Fewer stay in the snapshot, so that a run of a few thousand tasks needs no more files. */
 const BLOCKS_AT_ONCE = 32;
-const BLOCKS_CACHED = 1024;
+/** Enough for instances that end some thousands out of their order. More would only swell the heap in a scan. */
+const BLOCKS_CACHED = 96;
 
 type Keyed = [key: string, ...unknown[]];
 
@@ -155,7 +156,8 @@ export class RowIndex<Row extends Keyed> {
     if (known) return known;
     const bytes = "path" in data ? await this.read(data.path, data.offset, record.readUInt32LE()) : data;
     const rows = bytes && unpack<Row>(bytes);
-    if (this.cache.size >= BLOCKS_CACHED) this.cache.clear();
+    const [oldest] = this.cache.keys();
+    if (oldest && this.cache.size >= BLOCKS_CACHED) this.cache.delete(oldest);
     if (rows) this.cache.set(block, rows);
     return rows;
   }

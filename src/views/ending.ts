@@ -1,5 +1,6 @@
 import { agentOf, attemptOf, culprits, isCulprit, type State, Status } from "../engine/read.ts";
 import type { InstanceId } from "../model/ids.ts";
+import type { Task } from "../model/plan.ts";
 import { someVariant } from "../model/variants.ts";
 import { handlingOf } from "./reasons.ts";
 import { describeJob } from "./waits.ts";
@@ -27,7 +28,11 @@ export function handlingOfId({ graph }: State, id: InstanceId): string {
 
 /** The first few of the ended instances that have metrics, failures first, and how many there are. */
 export function measuredIds({ graph }: State, most: number): { ids: InstanceId[]; total: number } {
-  const tasks = [...graph.byTask.values()].filter(({ task }) => someVariant(task, ({ metrics }) => metrics?.length));
+  // A calibration's summary speaks for its members.
+  const isSummedUp = ({ name }: Task): boolean => graph.plan.calibration !== undefined && name === "misfit";
+  const tasks = [...graph.byTask.values()].filter(
+    ({ task }) => !isSummedUp(task) && someVariant(task, ({ metrics }) => metrics?.length),
+  );
   const ids: InstanceId[] = [];
   for (const status of [Status.Failed, Status.Succeeded]) {
     for (const instances of tasks) {

@@ -8,7 +8,10 @@ const PATIENCE_MS = 280_000;
 export function examples(test, site: string[]) {
   const RUN = ["run", "flow.yaml", ...site];
   const copy = (flow, name) =>
-    cpSync(`examples/${name}`, flow.dir, { recursive: true, filter: (path) => !/\/(out|\.drover)$/.test(path) });
+    cpSync(`examples/${name}`, flow.dir, {
+      recursive: true,
+      filter: (path) => !/\/(out|calibration|\.drover)$/.test(path),
+    });
   const sitesUsed = ({ tasks }) => [...new Set(tasks.flatMap(({ attempts }) => attempts.map((each) => each.site)))];
   const example = (name, check) =>
     test.concurrent(name, { timeout: 600_000 }, async ({ empty: flow, expect }) => {
@@ -19,24 +22,20 @@ export function examples(test, site: string[]) {
       const status = await flow.status();
       expect(status.state).toBe("succeeded");
       expect(status.tasks.filter(({ attempts }) => attempts.length > 1)).toEqual([]);
-      const work = status.tasks.filter(({ name }) => !name.includes("until"));
+      const isOwn = (task) => task.includes("until") || (name.startsWith("history") && task !== "simulate");
+      const work = status.tasks.filter((task) => !isOwn(task.name));
       expect(sitesUsed({ tasks: work })).toEqual([site[1] ?? "local"]);
     });
 
   example("history-matching: the misfit falls although members fail", async (flow, expect) => {
     await flow.exits(0, RUN);
-    const files = flow.list("out").filter((name) => name.startsWith("misfit."));
-    const misfits = files.map((name) => Number(flow.read(`out/${name}`)));
-    expect(misfits.length).toBeGreaterThanOrEqual(3);
+    const { iterations, parameters } = JSON.parse((await flow.exits(0, "report --json")).stdout).calibration;
+    expect(iterations.map(({ members }) => members)).toEqual([96, 93, 90, 86]);
+    const misfits = iterations.map(({ misfit }) => misfit.mean);
     expect(misfits).toEqual(misfits.toSorted((a, b) => b - a));
-    expect(misfits[0]).toBeGreaterThan(20);
-    expect(misfits.at(-1)).toBeLessThan(1.5);
-    const members = (await flow.status()).tasks.filter(({ name }) => name === "simulate");
-    expect(members).toHaveLength(100 * misfits.length);
-    expect(members.filter(({ state }) => state === "failed").length).toBeGreaterThanOrEqual(3 * misfits.length);
+    expect([misfits[0] > 100, misfits[3] < 2]).toEqual([true, true]);
     // The observations came from 0.5 x^2 + x + 3.
-    const squares = flow.lines(`out/parameters.${misfits.length}`).map((line) => Number.parseFloat(line));
-    expect(squares.reduce((sum, a) => sum + a) / 100).toBeCloseTo(0.5, 1);
+    expect(parameters[0].posterior.mean).toBeCloseTo(0.5, 1);
   });
 
   example("forecast: a stop half-way changes nothing, and the branch rejoins", async (flow, expect) => {

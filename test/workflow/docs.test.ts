@@ -20,8 +20,10 @@ const examples = pages
 
 /** Stand-ins for the files that a workflow names. A table gets a column for each `${name}` that nothing else gives. */
 function filesFor(text) {
-  const { tasks, defaults, vars = {}, sites } = parse(text, { merge: true });
+  const { tasks, defaults, vars = {}, sites, calibrate } = parse(text, { merge: true });
   const files = {};
+  if (calibrate)
+    files[calibrate.observations] = `response,index,value,error\n${Object.keys(calibrate.responses)[0]},0,1,1\n`;
   for (const task of [defaults, ...Object.values(tasks)].filter(Boolean)) {
     if (task.script) files[task.script] = "true\n";
     for (const { glob, lines } of Object.values(task.each ?? {})) {

@@ -4,6 +4,7 @@ import { Bookkeeper } from "../../views/accounting/ledger.ts";
 import { type Report, reportOf } from "../../views/accounting/report.ts";
 import { seriesOf } from "../../views/accounting/series.ts";
 import { lasting, metricsTable, type TextTable, tablesOf } from "../../views/accounting/tables.ts";
+import { calibrationTables } from "../../views/calibration-tables.ts";
 import { EXIT } from "../exit-codes.ts";
 import { findRun, type RunOptions, readerOf, shortPath, viewOf } from "../find-run.ts";
 import { paint, paintState, pour, say, sayTable, toJson, widthOf } from "../terminal.ts";
@@ -30,6 +31,7 @@ function sayList(title: string, lines: string[]): void {
 function sayReport(report: Report): void {
   say(paint("bold", report.name), " ", paintState(report.state), ` after ${lasting(report.elapsed)}`);
   if (report.cores.allocated === 0) say("Nothing has been allocated yet.");
+  for (const table of report.calibration ? calibrationTables(report.calibration) : []) sayText(table);
   for (const table of tablesOf(report)) sayText(table);
   if (report.metrics.length > 0)
     sayText(metricsTable({ metrics: report.metrics.toSorted((a, b) => Number(a.passed) - Number(b.passed)) }));

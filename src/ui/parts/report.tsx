@@ -1,17 +1,13 @@
 import type { JSX } from "preact";
 import { type Book, PART_TITLES, PARTS, percentages, UNITS } from "../../views/accounting/books.ts";
 import type { Report } from "../../views/accounting/report.ts";
-import type { Levels, Series } from "../../views/accounting/series.ts";
-import {
-  lasting,
-  metricsTable,
-  scaleOf,
-  type TextTable,
-  tablesOf,
-  UNIT_TITLES,
-} from "../../views/accounting/tables.ts";
+import type { Series } from "../../views/accounting/series.ts";
+import { metricsTable, scaleOf, type TextTable, tablesOf, UNIT_TITLES } from "../../views/accounting/tables.ts";
 import type { MetricReport } from "../../views/accounting/tasks.ts";
-import { type Layer, NodeMap, Stack, timeTicks } from "./plots.tsx";
+import type { CalibrationReport } from "../../views/calibration.ts";
+import { calibrationTables } from "../../views/calibration-tables.ts";
+import { CalibrationPlots } from "./calibration.tsx";
+import { TimePlots } from "./plots.tsx";
 import { Bar, Glyph } from "./states.tsx";
 
 const ROWS_SHOWN = 300;
@@ -36,7 +32,7 @@ function Split({ title, book }: { title: string; book: Book }): JSX.Element {
   );
 }
 
-function Figures({ table, extra }: { table: TextTable; extra?: (row: number) => JSX.Element }): JSX.Element {
+export function Figures({ table, extra }: { table: TextTable; extra?: (row: number) => JSX.Element }): JSX.Element {
   const { title, head, rows } = table;
   return (
     <section class="card">
@@ -105,51 +101,15 @@ function Notes({ title, lines }: { title: string; lines: string[] }): JSX.Elemen
   );
 }
 
-function layersOf({ allocated, work, wasted }: Levels): Layer[] {
-  const rest = allocated.map((all, bin) => Math.max(0, all - (work[bin] ?? 0) - (wasted[bin] ?? 0)));
-  return [
-    { label: "work", kind: "work", values: work },
-    { label: "wasted", kind: "wasted", values: wasted },
-    { label: "not in use", kind: "idle", values: rest },
-  ];
-}
-
-function outcomes({ succeeded, failed }: Pick<Series, "succeeded" | "failed">, per = 1): Layer[] {
-  return [
-    { label: "succeeded", kind: "work", values: succeeded.map((count) => count / per) },
-    { label: "did not", kind: "wasted", values: failed.map((count) => count / per) },
-  ];
-}
-
-function Plots({ series }: { series: Series }): JSX.Element {
-  const { binSeconds, durations, running } = series;
-  const ticks = timeTicks(binSeconds * running.length);
-  const [unit, seconds] = binSeconds < 5 ? ["second", 1] : binSeconds < 300 ? ["minute", 60] : ["hour", 3600];
-  const [least, most] = [Math.log(durations.edges[0] ?? 1), Math.log(durations.edges.at(-1) ?? 1)];
-  const marks = [0.001, 0.01, 0.1, 1, 10, 60, 600, 3600, 36000, 86400 * 4]
-    .map((mark): [number, string] => [(Math.log(mark) - least) / (most - least), lasting(mark)])
-    .filter(([share]) => share > -0.001 && share < 1.001);
-  const hasGpus = series.gpus.allocated.some(Boolean);
-  const concurrency = (
-    <Stack
-      title="Tasks running"
-      layers={[{ label: "running", kind: "running", values: running }]}
-      ticks={ticks}
-      whole
-      wide={hasGpus}
-    />
-  );
+export function CalibrationView({ calibration }: { calibration: CalibrationReport }): JSX.Element {
   return (
     <>
-      {hasGpus && concurrency}
+      <CalibrationPlots calibration={calibration} />
       <div class="columns">
-        <Stack title="Cores" layers={layersOf(series.cores)} ticks={ticks} whole />
-        {hasGpus && <Stack title="GPUs" layers={layersOf(series.gpus)} ticks={ticks} whole />}
-        {!hasGpus && concurrency}
-        <Stack title={`Attempts ended per ${unit}`} layers={outcomes(series, binSeconds / seconds)} ticks={ticks} />
-        <Stack title="Attempts by duration" layers={outcomes(durations)} ticks={marks} whole />
+        {calibrationTables(calibration).map((table) => (
+          <Figures key={table.title} table={table} />
+        ))}
       </div>
-      <NodeMap series={series} />
     </>
   );
 }
@@ -161,13 +121,14 @@ export function ReportView({ report, series }: { report: Report; series: Series 
   const metrics = report.metrics.toSorted((a, b) => Number(a.passed) - Number(b.passed));
   return (
     <>
+      {report.calibration && <CalibrationView calibration={report.calibration} />}
       <div class="columns">
         {UNITS.map(
           (unit) => report[unit].allocated > 0 && <Split key={unit} title={UNIT_TITLES[unit]} book={report[unit]} />,
         )}
       </div>
       <Notes title="Advice" lines={report.advice} />
-      <Plots series={series} />
+      <TimePlots series={series} />
       {metrics.length > 0 && (
         <Figures table={metricsTable({ metrics })} extra={(row) => <Gauge metric={metrics[row] as MetricReport} />} />
       )}

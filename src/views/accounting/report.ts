@@ -1,4 +1,6 @@
 import { plural } from "../../model/units.ts";
+import type { CalibrationReport } from "../calibration.ts";
+import { calibrationOf } from "../calibration.ts";
 import type { RunView } from "../run.ts";
 import { type RunState, runStateOf } from "../status.ts";
 import { adviceOn } from "./advice.ts";
@@ -46,6 +48,7 @@ export interface Report extends Books {
   criticalPath: PathStep[];
   metrics: MetricReport[];
   advice: string[];
+  calibration: CalibrationReport | null;
 }
 
 function sumOf(accounts: Account[]): Books {
@@ -120,7 +123,8 @@ export function reportOf(view: RunView, balanced: Balance): Report {
     tasks,
     stages: stageReports(state.graph, accounts, state.createdAt),
     criticalPath: criticalPath(state.graph, accounts, state.createdAt),
-    metrics: metricReports(balanced),
+    metrics: metricReports(balanced).filter(({ id }) => !state.plan.calibration || !id.startsWith("misfit/")),
+    calibration: calibrationOf(state),
     advice: adviceOn(sites, tasks, state.end === "cancelled"),
   };
 }

@@ -41,13 +41,19 @@ type Spreader = (bins: number[], during: { from: number; to: number }, height: n
 
 function durationsOf(accounts: Account[]): Series["durations"] {
   const ended = accounts.flatMap(({ spans }) => spans.filter(({ booking }) => booking.result));
-  const logs = ended.map(({ from, to }) => Math.log10(Math.max(1, to - from)));
-  const least = Math.floor(logs.reduce((a, b) => Math.min(a, b), logs[0] ?? 0));
-  const width = (Math.floor(logs.reduce((a, b) => Math.max(a, b), 0)) + 1 - least) / DURATION_BINS;
+  const lengths = ended.map(({ from, to }) => Math.max(1, to - from));
+  const [shortest, longest] = [
+    lengths.reduce((a, b) => Math.min(a, b), lengths[0] ?? 1),
+    lengths.reduce((a, b) => Math.max(a, b), 1),
+  ];
+  const [least, most] = [shortest * 0.9, longest * 1.1];
+  // The plot's axis turns logarithmic by the same rule.
+  const [warp, unwarp] = most / least > 100 ? [Math.log, Math.exp] : [Number, Number];
+  const width = (warp(most) - warp(least)) / DURATION_BINS;
   const [succeeded, failed] = [zeros(DURATION_BINS), zeros(DURATION_BINS)];
   for (const [at, { booking }] of ended.entries())
-    bump(isWasted(booking) ? failed : succeeded, ((logs[at] ?? 0) - least) / width);
-  return { edges: zeros(DURATION_BINS + 1).map((_, at) => 10 ** (least + at * width) / 1000), succeeded, failed };
+    bump(isWasted(booking) ? failed : succeeded, (warp(lengths[at] ?? 0) - warp(least)) / width);
+  return { edges: zeros(DURATION_BINS + 1).map((_, at) => unwarp(warp(least) + at * width) / 1000), succeeded, failed };
 }
 
 /** The nodes of plain jobs are not known, so those of a site share a row. */

@@ -21,6 +21,8 @@ const OWN_TASKS = ["sample", "misfit", "summary", "update"];
 const MOST_VALUES_IN_ROWS = 500;
 const LOAD_VALUES = `while IFS= read -r __drover_value; do export "$__drover_value"; done <${VALUES_FILE}`;
 
+const digestOf = (value: unknown): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
 const metric = (name: string): Literal => ({ match: `^${name} (\\S+)` });
 const textsOf = (tree: Tree | undefined): string[] => scalarsOf(tree).map(({ text }) => text);
 const pairsOf = (tree: Tree | undefined): Pairs =>
@@ -104,7 +106,7 @@ export async function expandCalibration(
   const { folder } = calibration;
   function command(step: string, ...parts: Calibration["parts"][string][]): string {
     const digests = parts.map((part) => {
-      const digest = createHash("sha256").update(JSON.stringify(part)).digest("hex").slice(0, 16);
+      const digest = digestOf(part);
       calibration.parts[digest] = part;
       return digest;
     });
@@ -145,12 +147,17 @@ export async function expandCalibration(
       },
       step.entry.location,
     );
-    const when = itemsOf(child(step.keys, "when")).map((item) =>
+    const { location } = step.entry;
+    const items = itemsOf(child(step.keys, "when")).map((item) =>
       child(item, "setup") ? merge(item, treeOf({ setup: setupOf(item) }, item.location)) : item,
     );
-    const { location } = step.entry;
+    // A change stops at an offset, so the later iterations carry the mark of what their values come from.
+    if (updates > 0) {
+      const later = method.inflations.map((_, iter) => `${iter + 1}`);
+      items.push(treeOf({ if: { iter: later }, env: { CALIBRATION_DIGEST: digestOf([measured, method]) } }, location));
+    }
     const overrides = mappingOf(
-      when.length > 0 ? [{ key: "when", location, value: { kind: "list", location, items: when } }] : [],
+      items.length > 0 ? [{ key: "when", location, value: { kind: "list", location, items } }] : [],
       location,
     );
     return { ...step.entry, value: merge(merge(step.entry.value, added), overrides) };
