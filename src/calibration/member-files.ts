@@ -1,5 +1,5 @@
 // The files that an iteration's members are given.
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Ensemble } from "../model/calibration.ts";
 import { bare, substitute } from "../model/calibration.ts";
@@ -39,7 +39,7 @@ export function shortly(value: number): string {
 
 /** A text of the design is a number in JSON if it looks like one. */
 const typed = (value: number | string): number | string =>
-  typeof value === "string" && !/^0\d/.test(value) ? (numberIn(value) ?? value) : value;
+  typeof value === "string" && !/^0\d|d/i.test(value) ? (numberIn(value) ?? value) : value;
 
 export function writeMembers(folder: string, iter: number, ensemble: Ensemble, drawn: Drawn): void {
   const { parameters, ert } = ensemble;
@@ -51,6 +51,8 @@ export function writeMembers(folder: string, iter: number, ensemble: Ensemble, d
   for (const [column, member] of drawn.members.entries()) {
     const own = parameters.map((parameter, row) => ({ ...parameter, value: table[row]?.[column] ?? "" }));
     const write = (ending: string, data: string | Buffer): void => writeWhole(`${here}/${member}.${ending}`, data);
+    // What it gave for other values must not be taken for these.
+    rmSync(`${here}/${member}.responses`, { force: true });
     write("values", own.map(({ variable, value }) => (variable === null ? "" : `${variable}=${value}\n`)).join(""));
     const entries = own.map(({ key, value }) => (ert ? [bare(key), { value: typed(value) }] : [key, typed(value)]));
     write("json", `${JSON.stringify(Object.fromEntries(entries), null, 1)}\n`);

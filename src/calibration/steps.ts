@@ -28,11 +28,13 @@ function readSeries(file: string): number[] {
   if (!existsSync(file)) throw new InputError(`the response ${file} is missing`);
   const text = new TextDecoder().decode(readFileSync(file)).trim();
   if (text === "") throw new InputError(`the response ${file} is empty`);
-  return text.split(/\r\n?|\n/).map((line, at) => {
-    const value = numberIn(line.trim());
+  return text.split(/\r\n?|\n/).flatMap((whole, at) => {
+    const line = whole.replace(/#.*/, "").trim();
+    if (line === "" && whole.includes("#")) return [];
+    const value = numberIn(line);
     if (value === null)
       throw new InputError(
-        `${file}:${at + 1}: "${line.trim().slice(0, 40)}" is not a number; a response has one on each line`,
+        `${file}:${at + 1}: "${line.slice(0, 40)}" is not a number; a response has one on each line`,
       );
     return value;
   });
@@ -41,6 +43,8 @@ function readSeries(file: string): number[] {
 /** Checks one member's responses, and keeps them. Its misfit is the mean of the squared residuals, in units of the errors. */
 export function misfit(folder: string, iter: number, member: number, measured: Measured, files: string[]): void {
   const series = files.map(readSeries);
+  // ERT's way of saying that some values are no values.
+  const masks = files.map((file) => (existsSync(`${file}_active`) ? readSeries(`${file}_active`) : []));
   const squares = measured.observations.map(({ response, index, value, error }) => {
     const at = measured.responses.indexOf(response);
     const simulated = series[at]?.[index];
@@ -48,6 +52,8 @@ export function misfit(folder: string, iter: number, member: number, measured: M
       throw new InputError(
         `${files[at]} has ${plural(series[at]?.length ?? 0, "number")}, but ${response} is observed at index ${index}, which counts from 0`,
       );
+    if (masks[at]?.[index] === 0)
+      throw new InputError(`${files[at]}_active says that there is no value at index ${index}, which is observed`);
     return ((simulated - value) / error) ** 2;
   });
   const given: Given = { series, misfit: squares.length > 0 ? meanOf(squares) : null };

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { basename, join, relative, resolve } from "node:path";
+import { join } from "node:path";
 import { CYLC_FILES } from "../importers/files.ts";
 import { InputError } from "../model/errors.ts";
 import type { Layout } from "../model/layout.ts";
-import { NO_FILE, originOfRun, type PlanOptions, Source } from "../runs/choose-plan.ts";
+import { originOfRun, type PlanOptions, Source } from "../runs/choose-plan.ts";
 import { addedRunIn, isRun, readerOf, runsIn } from "../runs/folders.ts";
-import type { State } from "../views/run.ts";
+import { fileOfRun } from "../runs/reread.ts";
 import { findRun, SeveralRuns } from "./find-run.ts";
 
 export const DEFAULT_FILE = "flow.yaml";
@@ -13,13 +13,6 @@ export const DEFAULT_FILE = "flow.yaml";
 /** Cylc's users name a workflow by its folder. */
 export function fileIn(path: string, names = CYLC_FILES): string {
   return names.map((name) => join(path, name)).find((file) => existsSync(file)) ?? path;
-}
-
-/** A run's workflow, which may have been moved along with it. Null if a program made it. */
-export function fileOfRun(layout: Layout, { plan, dir }: State): string | null {
-  if (basename(plan.file) === NO_FILE) return null;
-  const moved = resolve(layout.dir, relative(dir, plan.file));
-  return relative(process.cwd(), existsSync(moved) ? moved : plan.file);
 }
 
 /** With no file: that of the run in this folder, or `flow.yaml`, or that of the nearest run above. */

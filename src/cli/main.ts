@@ -54,7 +54,7 @@ const reportsOnly = ![
   "add",
   "close",
   "client",
-  "serve-added",
+  "continue",
   "cancel",
   "retry",
   "rerun",

@@ -271,9 +271,10 @@ function addSetUpCommands(program: Command, finish: (code: number) => void): voi
     "exec driver.ts",
   );
   program
-    .command("serve-added", { hidden: true })
+    .command("continue", { hidden: true })
+    .option("--open")
     .requiredOption("--dir <dir>")
-    .action(async (flags) => finish(await (await import("./commands/run.ts")).serveAdded(flags.dir)));
+    .action(async (flags) => finish(await (await import("./commands/run.ts")).continueAsItIs(flags)));
   program
     .command("client", { hidden: true })
     .action(async () => finish(await (await import("../library/serve.ts")).serve()));

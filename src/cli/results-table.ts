@@ -1,7 +1,7 @@
 import type { ResultRow } from "../model/assignment.ts";
 import { readable } from "../model/ids.ts";
 import { printable } from "../model/text.ts";
-import { formatSize } from "../model/units.ts";
+import { formatSize, roughly } from "../model/units.ts";
 import { some } from "../model/words.ts";
 import { lasting } from "../views/accounting/tables.ts";
 import type { ResultColumn } from "../views/results/columns.ts";
@@ -15,13 +15,6 @@ const TITLES = new Map(Object.entries({ id: "task", seconds: "time", cpuSeconds:
 /** Said once beneath the table, if all rows agree. */
 const OFTEN_ALIKE = ["state", "site", "hosts"];
 const WIDEST = 60;
-
-/** Six digits, but all of a whole number's. */
-export function roughly(value: number): string {
-  return String(
-    Number.isInteger(value) ? value : Number(value.toPrecision(Math.max(6, Math.ceil(Math.log10(Math.abs(value)))))),
-  );
-}
 
 function textOf({ group, name, read }: ResultColumn, row: ResultRow): string {
   const cell = read(row);

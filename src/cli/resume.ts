@@ -1,15 +1,14 @@
 import { dirname, resolve } from "node:path";
-import { localFiles } from "../hosts/local-files.ts";
-import { isOpenChain, readChain } from "../journal/chain.ts";
 import type { Layout } from "../model/layout.ts";
 import { RUNS_FOLDER } from "../model/layout.ts";
 import { quote } from "../model/text.ts";
+import { hasController } from "../runs/background.ts";
 import { noticesOfRemembered } from "../runs/choose-plan.ts";
+import { fileOfRun } from "../runs/reread.ts";
 import type { State } from "../views/run.ts";
 import { detach } from "./detach.ts";
 import { EXIT } from "./exit-codes.ts";
-import { readerOf, shortPath } from "./find-run.ts";
-import { fileOfRun } from "./find-workflow.ts";
+import { shortPath } from "./find-run.ts";
 import { say, warn, warnOfNotices } from "./terminal.ts";
 
 export interface ResumeFlags {
@@ -39,7 +38,7 @@ export async function goOn(
   givesWork: boolean,
   tell: (when: string) => void,
 ): Promise<number> {
-  const isLive = (await readerOf(layout).controller()) !== null || isOpenChain(await readChain(localFiles, layout));
+  const isLive = await hasController(layout);
   tell(isLive || resume ? "" : " at the next `drover run`");
   // To run one that has ended would retry what was just cancelled or marked.
   if (state.end !== null) return EXIT.done;

@@ -32,6 +32,8 @@ export interface LastCancel {
   /** Rises whenever an earlier cancel stops being news: work starts again, or another cancel begins. */
   number: number;
   since: number | null;
+  /** It is of the whole run. */
+  isWhole?: boolean;
   /** By `Survivor.key`. */
   doomed: Map<string, { task: string; job: string | null }>;
   /** What the last event dooms has not been noted yet. */
@@ -52,7 +54,9 @@ export function noteCancel(cancel: LastCancel, state: State, event: Event, at: n
   if (isAnother || event.type === "resumed" || event.type === "reset") {
     cancel.number++;
     cancel.since = null;
+    cancel.isWhole = false;
     cancel.doomed.clear();
   }
   if (cancel.isDooming) cancel.since ??= at;
+  if (event.type === "cancelling") cancel.isWhole = true;
 }

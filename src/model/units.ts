@@ -74,3 +74,10 @@ export function formatSize(bytes: number): string {
 export function plural(count: number, word: string): string {
   return `${count} ${word}${count === 1 ? "" : "s"}`;
 }
+
+/** Six digits, but all of a whole number's. */
+export function roughly(value: number): string {
+  return String(
+    Number.isInteger(value) ? value : Number(value.toPrecision(Math.max(6, Math.ceil(Math.log10(Math.abs(value)))))),
+  );
+}

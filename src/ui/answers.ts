@@ -1,36 +1,18 @@
 // The shape of what the API answers with.
+
 import * as z from "zod/mini";
-import type { InstanceId } from "../model/ids.ts";
-import { PARTS } from "../views/accounting/books.ts";
+import type { Cycles } from "../views/cycles.ts";
 import { STATES } from "../views/graph-states.ts";
-import type { Accounting, Answer, Cells, Instances, Overview, RunEntry } from "./api.ts";
+import { BLOCKER_KINDS } from "../views/overview.ts";
+import type { ResultsPage } from "../views/results/page.ts";
+import type { Trend } from "../views/results/trends.ts";
+import type { Accounting, Answer, Cells, Changes, Instances, Jobs, Overview, RunEntry } from "./api.ts";
+import { calibration, measurement, report, runState, series } from "./report-answers.ts";
 import { interventionBody } from "./requests.ts";
-
-export const components = z.registry<{ id: string }>();
-
-function named<Schema extends z.ZodMiniType>(id: string, schema: Schema): Schema {
-  components.add(schema, { id });
-  return schema;
-}
-
-function all<const Name extends string, Schema>(names: readonly Name[], schema: Schema): Record<Name, Schema> {
-  return Object.fromEntries(names.map((name) => [name, schema])) as Record<Name, Schema>;
-}
-
-const [text, whole, number, flag] = [z.string(), z.int(), z.number(), z.boolean()];
-const [maybe, list, object] = [z.nullable, z.array, z.object];
-const instanceId = text as z.ZodMiniType as z.ZodMiniType<InstanceId>;
+import { all, flag, list, maybe, named, number, object, text, whole } from "./shapes.ts";
 
 export const error = named("Error", object({ error: text }));
 const counts = named("Counts", object(all(STATES, whole)));
-const book = named(
-  "Book",
-  object({ allocated: number, parts: object(all(PARTS, number)) }).check(z.describe("Core-seconds or GPU-seconds.")),
-);
-const books = all(["cores", "gpus"], book);
-const spread = named("Spread", maybe(object(all(["count", "min", "p50", "p90", "p99", "max", "mean"], number))));
-const levels = object(all(["allocated", "work", "wasted"], list(number)));
-const runState = z.enum(["running", "stopped", "cancelling", "succeeded", "failed", "cancelled"]);
 const phase = z.enum(["queued", "running", "ending"]);
 const outcome = z.enum([
   "skipped",
@@ -45,16 +27,19 @@ const outcome = z.enum([
   "lost",
   "cancelled",
 ]);
-const measurement = {
-  name: text,
-  unit: maybe(text),
-  ...all(["value", "reference", "lower", "upper"], maybe(number)),
-  passed: flag,
-  checked: flag,
-  history: z.optional(list(number)),
-};
 
-const run = named("Run", object({ ...all(["id", "name", "dir"], text), state: runState, counts: counts }));
+const cancelState = z.enum(["working", "confirmed", "unconfirmed"]);
+const holds = { held: whole, isHeld: flag };
+const run = named(
+  "Run",
+  object({
+    ...all(["id", "name", "dir", "startedAt", "updatedAt"], text),
+    state: runState,
+    counts,
+    ...holds,
+    cancel: maybe(cancelState),
+  }),
+);
 const site = named(
   "Site",
   object({
@@ -74,7 +59,9 @@ const site = named(
 const cancel = named(
   "Cancel",
   object({
-    state: z.enum(["working", "confirmed", "unconfirmed"]),
+    state: cancelState,
+    targets: list(text),
+    since: text,
     problems: list(text),
     ...all(["left", "gone"], whole),
     jobs: list(object({ task: text, job: maybe(text), gone: flag, reason: text })),
@@ -83,7 +70,9 @@ const cancel = named(
 const overview = named(
   "Overview",
   object({
-    ...all(["name", "dir", "startedAt", "updatedAt"], text),
+    ...all(["name", "dir", "runId", "startedAt", "updatedAt"], text),
+    ...holds,
+    cycle: maybe(text),
     state: runState,
     counts: counts,
     controller: maybe(object({ host: text, pid: whole })),
@@ -100,6 +89,8 @@ const overview = named(
         reads: list(text),
         counts: counts,
         ...all(["held", "stale", "handled"], whole),
+        families: list(text),
+        blocker: maybe(object({ id: text, kind: z.enum(BLOCKER_KINDS), reason: text })),
         telling: maybe(object({ id: text, reason: text })),
       }),
     ),
@@ -146,96 +137,46 @@ export const instance = named(
     ),
   }),
 );
-const band = all(["low", "median", "high"], number);
-const observed = { response: text, ...all(["index", "value", "error"], number) };
-const sampled = object({ ...all(["mean", "deviation"], number), shares: list(number) });
-const calibration = named(
-  "Calibration",
-  maybe(
-    object({
-      iterations: list(
-        object({
-          ...all(["iter", "members"], whole),
-          misfit: maybe(object({ ...band, mean: number })),
-          leftOut: list(object({ ...observed, why: z.enum(["outlier", "no spread"]) })),
-        }),
-      ),
-      parameters: list(
-        object({ name: text, ...all(["least", "most"], number), prior: sampled, posterior: maybe(sampled) }),
-      ),
-      parameterCount: whole,
-      responses: list(
-        object({
-          name: text,
-          indices: list(whole),
-          prior: list(object(band)),
-          posterior: maybe(list(object(band))),
-          observations: list(object(observed)),
-        }),
-      ),
-    }),
-  ),
+const answer = named(
+  "Answer",
+  object({ done: flag, ...all(["count", "affected"], maybe(whole)), problem: maybe(text) }),
 );
-const report = named(
-  "Report",
-  object({
-    ...all(["name", "startedAt"], text),
-    state: runState,
-    elapsed: number,
-    ...books,
-    ...all(["estimated", "advice"], list(text)),
-    sites: list(
-      object({ name: text, ...all(["jobs", "pilots"], whole), ...books, queueWait: spread, estimated: flag }),
-    ),
-    pilots: list(
-      object({
-        site: text,
-        ...all(["queue", "job"], maybe(text)),
-        nodes: list(text),
-        estimated: flag,
-        ...books,
-        ...all(["start", "attempts", "queueWait", "duration"], number),
-      }),
-    ),
-    tasks: list(
-      object({
-        name: text,
-        ...all(["attempts", "wastedAttempts", "runningAttempts"], whole),
-        estimated: flag,
-        ...books,
-        ...all(["wait", "duration"], spread),
-        ...all(["time", "cpu", "memory"], maybe(object({ asked: maybe(number), used: number }))),
-      }),
-    ),
-    stages: list(
-      object({
-        name: text,
-        parameter: maybe(text),
-        value: maybe(text),
-        attempts: z.int(),
-        start: number,
-        elapsed: number,
-        coreSeconds: number,
-        cpuSeconds: maybe(number),
-      }),
-    ),
-    calibration,
-    criticalPath: list(object({ id: instanceId, waited: number, ran: number })),
-    metrics: list(object({ id: instanceId, site: text, ...measurement })),
-  }),
-);
-const series = named(
-  "Series",
-  object({
-    binSeconds: number,
-    ...all(["cores", "gpus"], levels),
-    ...all(["running", "succeeded", "failed"], list(number)),
-    durations: object(all(["edges", "succeeded", "failed"], list(number))),
-    nodes: list(object({ label: text, busy: list(maybe(number)) })),
-  }),
-);
-const answer = named("Answer", object({ done: flag, count: maybe(whole), problem: maybe(text) }));
 export const intervention = named("Intervention", interventionBody);
+
+const cycles = named(
+  "Cycles",
+  object({
+    parameter: text,
+    values: list(text),
+    ...all(["earlier", "later"], maybe(text)),
+    tasks: list(object({ name: text, cells: list(maybe(object({ counts, handled: whole, held: whole, id: text }))) })),
+  }),
+);
+const job = object({
+  ...all(["site", "fate"], text),
+  ...all(["job", "task", "queue"], maybe(text)),
+  ...all(["start", "left"], maybe(number)),
+  ...all(["cores", "gpus", "coreSeconds", "gpuSeconds"], number),
+  hasEnded: flag,
+});
+const results = named(
+  "Results",
+  object({
+    total: whole,
+    columns: list(object({ title: text, group: maybe(z.enum(["params", "metrics", "values"])) })),
+    rows: list(list(maybe(z.union([text, number])))),
+  }),
+);
+const trend = object({
+  ...all(["id", "metric"], text),
+  ...all(["site", "unit"], maybe(text)),
+  count: whole,
+  points: list(object({ started: text, value: number, passed: flag })),
+});
+const changes = named(
+  "Changes",
+  object({ ...all(["file", "problem"], maybe(text)), hasChanged: flag, lines: list(text) }),
+);
 
 // The compiler holds these to the types that the routes answer with.
 export const ANSWERS = {
@@ -244,5 +185,11 @@ export const ANSWERS = {
   cells: cells satisfies z.ZodMiniType<Cells>,
   instances: named("Instances", object({ total: whole, instances: list(instance) })) satisfies z.ZodMiniType<Instances>,
   accounting: named("Accounting", object({ report, series })) satisfies z.ZodMiniType<Accounting>,
+  cycles: cycles satisfies z.ZodMiniType<Cycles>,
+  jobs: named("Jobs", object({ total: whole, jobs: list(job) })) satisfies z.ZodMiniType<Jobs>,
+  results: results satisfies z.ZodMiniType<ResultsPage>,
+  trends: named("Trends", list(trend)) satisfies z.ZodMiniType<Trend[]>,
+  calibration: named("CalibrationAnswer", object({ calibration })),
+  changes: changes satisfies z.ZodMiniType<Changes>,
   answer: answer satisfies z.ZodMiniType<Answer>,
 };

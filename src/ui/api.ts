@@ -1,4 +1,5 @@
 import type { Counts } from "../model/assignment.ts";
+import type { JobRow } from "../views/accounting/jobs.ts";
 import type { Report } from "../views/accounting/report.ts";
 import type { Series } from "../views/accounting/series.ts";
 import type { RunSummary } from "../views/overview.ts";
@@ -10,7 +11,7 @@ export type { Cells } from "../views/cells.ts";
 export { LETTERS, NO_INSTANCE } from "../views/letters.ts";
 export type { AllocationSummary, NodeSummary, SiteSummary, TaskSummary } from "../views/overview.ts";
 
-export const ACTIONS = ["cancel", "retry", "hold", "release"] as const;
+export const ACTIONS = ["cancel", "retry", "hold", "release", "rerun", "skip", "reload"] as const;
 export type Action = (typeof ACTIONS)[number];
 
 export interface RunEntry {
@@ -19,6 +20,11 @@ export interface RunEntry {
   dir: string;
   state: RunState;
   counts: Counts;
+  startedAt: string;
+  updatedAt: string;
+  held: number;
+  isHeld: boolean;
+  cancel: CancelStatus["state"] | null;
 }
 
 export interface Doomed {
@@ -31,6 +37,9 @@ export interface Doomed {
 
 export interface CancelStatus {
   state: "working" | "confirmed" | "unconfirmed";
+  /** The tasks that it is about; none for the whole run. */
+  targets: string[];
+  since: string;
   /** Why it is not getting anywhere. */
   problems: string[];
   left: number;
@@ -58,5 +67,22 @@ export interface Accounting {
 export interface Answer {
   done: boolean;
   count: number | null;
+  /** Of those, how many a cancel did end, or a hold keeps from starting. */
+  affected: number | null;
   problem: string | null;
+}
+
+/** What reading the workflow's file again would do. */
+export interface Changes {
+  file: string | null;
+  hasChanged: boolean;
+  /** What would run again. */
+  lines: string[];
+  /** Why it cannot be read. */
+  problem: string | null;
+}
+
+export interface Jobs {
+  total: number;
+  jobs: JobRow[];
 }

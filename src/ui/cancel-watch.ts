@@ -17,13 +17,13 @@ function doomedOf({ task, job, site }: Survivor, now: number): Doomed {
 export class CancelWatch {
   private delivering = 0;
   /** Ours. `after` is the number of the journal's cancel, if that was over when we were asked. */
-  private asked: { at: number; after: number | null; failure: string | null } | null = null;
+  private asked: { targets: string[]; at: number; after: number | null; failure: string | null } | null = null;
   private lastNumber = 0;
 
   /** `delivery` gives what went wrong, or null. */
-  async during(view: RunView, delivery: Promise<string | null>): Promise<void> {
+  async during(view: RunView, targets: string[], delivery: Promise<string | null>): Promise<void> {
     const isOver = this.status(view)?.state === "confirmed";
-    const asked = { at: view.now, after: isOver ? this.lastNumber : null, failure: null as string | null };
+    const asked = { targets, at: view.now, after: isOver ? this.lastNumber : null, failure: null as string | null };
     this.asked = asked;
     this.delivering++;
     asked.failure = await delivery;
@@ -50,7 +50,11 @@ export class CancelWatch {
       ...[...survivors.values()].slice(0, JOBS_SHOWN).map((survivor) => doomedOf(survivor, now)),
       ...gone.slice(0, JOBS_SHOWN).map((doomed) => ({ ...doomed, gone: true, reason: "" })),
     ];
+    const isWhole = state.cancelling !== null || recorded?.isWhole || this.asked?.targets.length === 0;
+    const named = this.asked?.targets ?? [...new Set(jobs.map(({ task }) => task))];
     return {
+      targets: isWhole ? [] : named,
+      since: new Date(since).toISOString(),
       state: problems.length > 0 ? "unconfirmed" : isPending ? "working" : "confirmed",
       problems,
       left: survivors.size,

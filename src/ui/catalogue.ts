@@ -3,8 +3,6 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { Layout, RUNS_FOLDER } from "../model/layout.ts";
 import { isRun } from "../runs/folders.ts";
-import { countsIn } from "../views/counts.ts";
-import { runStateOf } from "../views/status.ts";
 import type { RunEntry } from "./api.ts";
 import { WatchedRun } from "./watched-run.ts";
 
@@ -55,13 +53,7 @@ export class Catalogue {
       // One that cannot be read, such as another user's, must not hide the rest.
       const view = await known?.watched.read().catch(() => null);
       if (!known || !view?.state.isPlanned) continue;
-      entries.push({
-        id,
-        name: view.state.plan.name,
-        dir: known.watched.layout.dir,
-        state: runStateOf(view),
-        counts: countsIn(view.state),
-      });
+      entries.push(known.watched.entry(id, view));
     }
     return entries;
   }

@@ -1,8 +1,18 @@
 import * as z from "zod/mini";
 import { STATES } from "../views/graph-states.ts";
-import { ANSWERS, components, error, instance, intervention } from "./answers.ts";
+import { ANSWERS, error, instance, intervention } from "./answers.ts";
 import { LETTERS, NO_INSTANCE } from "./api.ts";
-import { cellsQuery, instanceQuery, instancesQuery, logQuery } from "./requests.ts";
+import {
+  cellsQuery,
+  cyclesQuery,
+  instanceQuery,
+  instancesQuery,
+  jobsQuery,
+  logQuery,
+  resultsQuery,
+  trendsQuery,
+} from "./requests.ts";
+import { components } from "./shapes.ts";
 
 type Json = Record<string, unknown>;
 
@@ -79,10 +89,17 @@ const PATHS: Record<string, Json> = {
     onRun(),
     ANSWERS.accounting,
   ),
+  "/api/runs/{run}/cycles": get("getCycles", "Tasks against cycles.", onRun(cyclesQuery), ANSWERS.cycles),
+  "/api/runs/{run}/jobs": get("listJobs", "Every start of a job or a pilot.", onRun(jobsQuery), ANSWERS.jobs),
+  "/api/runs/{run}/results": get("getResults", "The rows of drover results.", onRun(resultsQuery), ANSWERS.results),
+  "/api/runs/{run}/trends": get("getTrends", "Metrics over this and earlier runs.", onRun(trendsQuery), ANSWERS.trends),
+  "/api/runs/{run}/calibration": get("getCalibration", "How a calibration stands.", onRun(), ANSWERS.calibration),
+  "/api/runs/{run}/changes": get("getChanges", "What a reload would do.", onRun(), ANSWERS.changes),
   "/api/runs/{run}/interventions": {
     post: {
       operationId: "intervene",
-      summary: "Cancel, retry, hold or release. A cancel answers once its jobs are seen to be gone.",
+      summary:
+        "Does what the command of that name does; skip is mark succeeded --in-turn. A cancel answers once its jobs are seen to be gone.",
       parameters: onRun(),
       requestBody: { required: true, ...json("What to do.", intervention) },
       responses: {

@@ -47,6 +47,25 @@ export const logQuery = z.object({
   tail: about(z._default(flag, false), "Read to the end, and keep the last 256 KiB."),
 });
 
+export const cyclesQuery = z.object({
+  from: about(z.optional(z.string()), "The first cycle to give. By default one just before the present."),
+  count: about(z._default(whole.check(z.gte(1), z.lte(100)), 12), "How many to give."),
+});
+
+export const jobsQuery = z.object({
+  site: about(z.optional(z.string()), "Only those of this site."),
+  offset: instancesQuery.shape.offset,
+  limit: instancesQuery.shape.limit,
+});
+
+export const trendsQuery = z.object({ match: about(z.optional(z.string()), "A task name, an id or a glob.") });
+
+export const resultsQuery = z.object({
+  ...trendsQuery.shape,
+  sort: about(z.optional(z.string()), "A column's title; with a - before it, from the largest."),
+  limit: instancesQuery.shape.limit,
+});
+
 const NO_TYPE = `send JSON with a type, which is one of ${ACTIONS.join(", ")}`;
 const BAD_TARGETS = "targets must be a list of task names, ids or globs";
 const seconds = z.number("timeout must be a number of seconds, up to a day").check(z.gt(0), z.lte(86_400));
@@ -60,11 +79,20 @@ export const interventionBody = z.strictObject(
       "Task names, ids or globs. With none, the whole run.",
     ),
     timeout: about(z._default(seconds, CANCEL_TIMEOUT_MS / 1000), "Seconds to wait."),
+    all: about(z.optional(z.boolean("all must be true or false")), "For a retry: tolerated and handled failures too."),
+    changed: about(
+      z.optional(z.enum(["rerun", "keep"], "changed must be rerun or keep")),
+      "For a reload: what becomes of results that have changed.",
+    ),
+    resume: about(
+      z.optional(z.boolean("resume must be true or false")),
+      "Start a controller if there is work and none.",
+    ),
   },
   {
     error: (issue) =>
       issue.code === "unrecognized_keys"
-        ? `unknown key "${issue.keys[0]}"; the keys are type, targets and timeout`
+        ? `unknown key "${issue.keys[0]}"; the keys are type, targets, timeout, all, changed and resume`
         : NO_TYPE,
   },
 );
@@ -75,3 +103,5 @@ export function checked<Value>(schema: z.ZodMiniType<Value>, given: unknown): Va
   if (result.success) return result.data;
   throw new InputError(result.error.issues[0]?.message ?? "");
 }
+
+export type Asked = z.output<typeof interventionBody>;

@@ -2,14 +2,30 @@ import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { InstanceId } from "../model/ids.ts";
 import { logsOf } from "../runs/folders.ts";
+import { calibrationOf } from "../views/calibration.ts";
+import { cyclesOf } from "../views/cycles.ts";
+import { leadingTrends, resultsPageOf } from "../views/results/page.ts";
 import type { RunView } from "../views/run.ts";
 import type { TaskStatus } from "../views/status.ts";
 import { pageOf, statusOfId } from "../views/targets.ts";
-import type { Instances } from "./api.ts";
+import type { Instances, Jobs } from "./api.ts";
 import type { Catalogue } from "./catalogue.ts";
+import { changesOf } from "./changes.ts";
 import { openApi } from "./openapi.ts";
-import { cellsQuery, checked, instanceQuery, instancesQuery, interventionBody, logQuery } from "./requests.ts";
+import {
+  cellsQuery,
+  checked,
+  cyclesQuery,
+  instanceQuery,
+  instancesQuery,
+  interventionBody,
+  jobsQuery,
+  logQuery,
+  resultsQuery,
+  trendsQuery,
+} from "./requests.ts";
 import type { WatchedRun } from "./watched-run.ts";
+import { asOfLastNews } from "./watched-run.ts";
 
 const LOG_BYTES = 256 * 1024;
 
@@ -67,8 +83,26 @@ export function apiRoutes(catalogue: Catalogue): Hono {
   get("/cells", (context, view, run) =>
     run.cells.since(view.state.graph, checked(cellsQuery, context.req.query()).since),
   );
-  get("/instances", instancesOf);
-  get("/instance", instanceIn);
+  get("/instances", (context, view) => instancesOf(context, asOfLastNews(view)));
+  get("/instance", (context, view) => instanceIn(context, asOfLastNews(view)));
+  get("/cycles", (context, view) => {
+    const { from, count } = checked(cyclesQuery, context.req.query());
+    return cyclesOf(view, from, count) ?? missing("the run has no cycles");
+  });
+  get("/jobs", async (context, _, run): Promise<Jobs> => {
+    const { site, offset, limit } = checked(jobsQuery, context.req.query());
+    const jobs = (await run.jobs()).filter((job) => site === undefined || job.site === site);
+    return { total: jobs.length, jobs: jobs.slice(offset, offset + limit) };
+  });
+  get("/results", (context, view) => {
+    const { match, sort, limit } = checked(resultsQuery, context.req.query());
+    return resultsPageOf(view, match, sort, limit);
+  });
+  get("/trends", (context, view, run) =>
+    leadingTrends(run.layout, view, checked(trendsQuery, context.req.query()).match),
+  );
+  get("/calibration", (_, view) => ({ calibration: calibrationOf(view.state) }));
+  get("/changes", (_, view, run) => changesOf(run.layout, view));
   get("/report", (_, __, run) => run.accounting());
   api.get(
     "/runs/:run/log",
@@ -77,8 +111,7 @@ export function apiRoutes(catalogue: Catalogue): Hono {
   api.post(
     "/runs/:run/interventions",
     onRun(async (context, view, run) => {
-      const { type, targets, timeout } = checked(interventionBody, await context.req.json().catch(() => null));
-      const answer = await run.intervene(view, type, targets, timeout * 1000);
+      const answer = await run.intervene(view, checked(interventionBody, await context.req.json().catch(() => null)));
       return context.json(answer, answer.done ? 200 : 504);
     }),
   );

@@ -14,6 +14,12 @@ import { documentOf } from "./shell.ts";
 /** With any port, since the near end of a tunnel may have another. */
 const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
 
+const NO_TOKEN = documentOf(
+  "<title>drover: no access</title>",
+  `<main><section class="card"><h1>This address lacks the right token</h1><p>Open the whole address that <code>drover ui</code>
+  printed, with its <code>?token=</code>. The token is a new one each time that the command starts.</p></section></main>`,
+);
+
 function digest(text: string): Buffer {
   return createHash("sha256").update(text).digest();
 }
@@ -53,6 +59,7 @@ function appOf(catalogue: Catalogue, token: string, script: string): Hono {
     .notFound((context) => context.json({ error: "there is no such path; /api/openapi.json lists them" }, 404))
     .onError((error, context) => {
       const status = error instanceof HTTPException ? error.status : error instanceof InputError ? 400 : 500;
+      if (status === 401 && context.req.path === "/") return context.html(NO_TOKEN, status);
       return context.json({ error: messageOf(error) }, status);
     });
 }

@@ -1,4 +1,4 @@
-import { countsOf, type State, Status, UNFINISHED } from "../engine/read.ts";
+import { AllInstances, countsOf, type State, Status, stateOf, UNFINISHED } from "../engine/read.ts";
 import type { Counts } from "../model/assignment.ts";
 
 export function countsIn({ graph }: State): Counts {
@@ -16,4 +16,12 @@ export function haveEnded({ graph }: State, tasks: string[]): boolean {
 
 export function pollingIn({ graph }: State): number {
   return graph.count(Status.Polling);
+}
+
+/** How many of those that the targets name, or of all, have yet to be sent out. */
+export function waitingAmong({ graph }: State, targets: string[]): number {
+  let count = 0;
+  for (const { status } of new AllInstances(graph).matches(targets.length > 0 ? targets : ["*"]))
+    if (stateOf(status) === "waiting") count++;
+  return count;
 }

@@ -1,6 +1,7 @@
-import { type Agent, countsOf, type Instances, type State, Status } from "../engine/read.ts";
+import { type Agent, countsOf, Flag, type Instances, type State, Status, stateOf } from "../engine/read.ts";
 import type { Counts } from "../model/assignment.ts";
 import type { Site } from "../model/plan.ts";
+import { cycleOf } from "./cycles.ts";
 import { type GraphEdge, type GraphTask, taskGraph } from "./graph.ts";
 import { Reasons } from "./reasons.ts";
 import type { RunView } from "./run.ts";
@@ -12,7 +13,28 @@ import { age, nameOfJob, titleOf } from "./words.ts";
 
 const STALE_LISTED = 20;
 
+/** Why work that could otherwise go on does not, the most pressing first. */
+const HOLD_UPS = [
+  ["held", Status.Held],
+  ["clock", Status.Early],
+  ["wait_for", Status.Polling],
+  ["retry", Status.Delayed],
+  ["queued", Status.Queued],
+  ["running", Status.Running],
+] as const;
+export const BLOCKER_KINDS = ["failed", ...HOLD_UPS.map(([kind]) => kind)] as const;
+
+/** An instance that holds the run back. */
+export interface Blocker {
+  id: string;
+  kind: (typeof BLOCKER_KINDS)[number];
+  reason: string;
+}
+
 export interface TaskSummary extends GraphTask {
+  /** The nearest first. */
+  families: string[];
+  blocker: Blocker | null;
   counts: Counts;
   held: number;
   stale: number;
@@ -49,6 +71,13 @@ export interface SiteSummary {
 }
 
 export interface RunSummary extends RunStatus {
+  /** Another after `--fresh`. */
+  runId: string;
+  /** Instances that a hold keeps from starting, and whether one is on the whole run. */
+  held: number;
+  isHeld: boolean;
+  /** The parameter that it cycles over. */
+  cycle: string | null;
   startedAt: string;
   /** A line for each task and reason. */
   stale: string[];
@@ -91,7 +120,7 @@ function allocationsOn(view: RunView, name: string): AllocationSummary[] {
     ...pilots.map((job) =>
       summary(
         job.agent,
-        `Pilot: ${nameOfJob(job)}`,
+        `Pilot: ${nameOfJob(job)}${job.start > 1 || (job.start > 0 && job.phase === "queued") ? ", requeued" : ""}`,
         job.ending || job.phase === "other" ? "ending" : job.phase,
         describeJob(job, now),
       ),
@@ -126,16 +155,48 @@ function siteSummary(view: RunView, { name, scheduler }: Site): SiteSummary {
   };
 }
 
-function aboutTable(
-  instances: Instances,
-  reasons: Reasons,
-): Pick<TaskSummary, "counts" | "held" | "stale" | "handled" | "telling"> {
+/** What is already queued or running is not held back, whatever it has been told. */
+export function heldIn(instances: Instances): number {
+  let count = 0;
+  for (let index = 0; index < instances.space.size; index++)
+    if (
+      instances.has(index, Flag.Held) &&
+      stateOf(instances.status(index)) === "waiting" &&
+      instances.status(index) !== Status.Absent
+    )
+      count++;
+  return count;
+}
+
+export function heldInRun({ graph }: State): Pick<RunSummary, "held" | "isHeld"> {
+  const held = Array.from(graph.byTask.values(), heldIn).reduce((sum, count) => sum + count, 0);
+  return { held, isHeld: graph.holds.all && graph.unfinished > 0 };
+}
+
+function blockerOf(instances: Instances, reasons: Reasons): Blocker | null {
+  const blocker = (kind: Blocker["kind"], index: number): Blocker => ({
+    id: instances.space.id(index),
+    kind,
+    reason: reasons.of({ instances, index }),
+  });
+  for (const index of instances.having(Status.Failed))
+    if (!reasons.isHandled({ instances, index })) return blocker("failed", index);
+  const isAwaited = instances.outgoing.some(({ to }) => to.count(Status.Blocked) > 0);
+  // Work under way holds nothing back unless something waits for it.
+  const [kind, status] =
+    HOLD_UPS.find(([, each]) => instances.count(each) > 0 && (isAwaited || stateOf(each) === "waiting")) ?? [];
+  return kind === undefined || status === undefined ? null : blocker(kind, instances.statuses.indexOf(status));
+}
+
+function aboutTable(instances: Instances, reasons: Reasons): Omit<TaskSummary, Exclude<keyof GraphTask, "counts">> {
   const index = tellingIndex(instances, reasons);
   const { retired } = instances;
   const handled = [...instances.having(Status.Failed)].filter((at) => reasons.isHandled({ instances, index: at }));
   return {
     counts: countsOf(instances.totals),
-    held: instances.count(Status.Held),
+    families: instances.task.families ?? [],
+    blocker: blockerOf(instances, reasons),
+    held: heldIn(instances),
     stale: instances.staleCount + retired.staleCount,
     handled: handled.length + (retired.counts[Status.Failed] ?? 0),
     telling: index < 0 ? null : { id: instances.space.id(index), reason: reasons.of({ instances, index }) },
@@ -149,6 +210,9 @@ export function overviewOf(view: RunView): RunSummary {
   return {
     ...runStatus(view),
     startedAt: new Date(createdAt).toISOString(),
+    runId: view.state.runId,
+    ...heldInRun(view.state),
+    cycle: cycleOf(plan),
     stale: staleGroups(graph).slice(0, STALE_LISTED).map(describeStale),
     tasks: tasks.map((task) => ({ ...task, ...aboutTable(graph.byTask.get(task.name) as Instances, reasons) })),
     edges,

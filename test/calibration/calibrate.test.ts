@@ -68,6 +68,17 @@ describe.concurrent("calibrate", () => {
     expect(await valuesOf(f)).toEqual(await valuesOf(fresh));
   });
 
+  test("makes its files again if they are deleted", async ({ flow, expect }) => {
+    const f = flow(line());
+    await f.exits(0, RUN);
+    const posterior = f.read("calibration/flow/1/parameters.csv");
+    await f.spawn(["rm", "-r", "calibration"]).done;
+    expect((await f.exits(2, RUN)).stderr).toContain("is gone, and is needed");
+    await f.exits(0, "rerun sample --onward");
+    await f.exits(0, RUN);
+    expect(f.read("calibration/flow/1/parameters.csv")).toBe(posterior);
+  });
+
   test("lists the observations that it leaves out, and moves no fixed parameter", async ({ flow, expect }) => {
     const observations = [
       [0, 1],

@@ -17,12 +17,16 @@ OBS_CONFIG seen/observations
   "model/steps.ert": `INSTALL_JOB line LINE
 FORWARD_MODEL MAKE_DIRECTORY(<DIRECTORY>=made)
 FORWARD_MODEL COPY_FILE(<FROM>=<CONFIG_PATH>/priors, <TO>=made/deep/copy)
-FORWARD_MODEL line(<SLOPE>=<a>, <NOTE>="it's; <IENS>, $")
+FORWARD_MODEL SYMLINK(<TARGET>=deep/copy, <LINKNAME>=made/a--link)
+DEFINE <NOTE> beaten
+FORWARD_MODEL line(<SLOPE>=<a>, \\
+  <NOTE>="it's; <IENS>, $")
 `,
   "model/LINE":
     "EXECUTABLE line.sh\nARGLIST <SLOPE> <NOTE> <MORE>\nDEFAULT <MORE> none\nSTDOUT y_2.out\nTARGET_FILE said\n",
   "model/line.sh": `#!/bin/bash
 echo "$2|$3|$GREETING|$_ERT_ITERATION_NUMBER" >said
+echo "# y"
 awk -v a="$1" '$1 == "LINE:b" { for (x = 0; x < 3; x++) print a * x + $2 }' parameters.txt
 `,
   "deck.tmpl": "<a> <OUT> <IENS> <unknown>\n",
@@ -53,7 +57,7 @@ describe.concurrent("an ERT configuration", () => {
     expect(JSON.parse(own("parameters.json"))).toEqual({ a: { value: Number(a) }, b: { value: Number(b) } });
     expect(own("deck.txt")).toBe(`${Number(Number(a).toPrecision(6))} out/case 2 <unknown>\n`);
     expect(own("said")).toBe(`it's; 2, $|none|hello -- ${f.home}|1\n`);
-    expect(own("made/deep/copy")).toBe(FILES.priors);
+    expect(own("made/a--link")).toBe(FILES.priors);
   });
 
   test("gives the same numbers as its import, as saved on Windows, and after a change of mode", async ({

@@ -1,34 +1,11 @@
-import { chromium } from "playwright-core";
-import { afterAll } from "vitest";
 import { until } from "../support/processes.ts";
 import { testOn } from "../support/slurm.ts";
 import { useLab } from "../support/use-lab.ts";
-import { dashboardOf } from "../views/dashboard.ts";
+import { visit } from "./visit.ts";
 
 const test = testOn(await useLab("slurm24"));
-const browser = await chromium.launch({ executablePath: "/usr/bin/chromium" });
-afterAll(() => browser.close());
 
 const MARKUP = "<img src=x onerror=alert(1)>";
-
-/** `mishaps` gathers what no page of ours may do: throw, open a dialog or load anything from elsewhere. */
-async function visit(f) {
-  const { url, server } = await dashboardOf(f);
-  const page = await browser.newPage();
-  f.atEnd(() => page.close());
-  page.setDefaultTimeout(120_000);
-  const mishaps = [];
-  page.on("pageerror", (error) => mishaps.push(error.message));
-  page.on("dialog", (dialog) => mishaps.push(dialog.message()));
-  page.on("request", (request) => request.url().startsWith(new URL(url).origin) || mishaps.push(request.url()));
-  await page.goto(url);
-  // The list of runs shows for a moment before it leads on to the only one.
-  await page.getByRole("navigation", { name: "Views" }).waitFor();
-  // A closed dialog repeats the counts.
-  const sees = (text) => page.getByText(text).filter({ visible: true }).first().waitFor();
-  const click = (role, name) => page.getByRole(role, { name, exact: true }).click();
-  return { page, server, mishaps, sees, click };
-}
 
 test("a live run is watched, and a failed task's log is opened and the task retried", async ({ flow, expect }) => {
   const f = flow({
@@ -127,7 +104,8 @@ test("stale results and handled failures are told apart", async ({ flow, expect 
   const f = flow({ tasks: { fit, sum: { after: "fit", run: "true" }, extra: { optional: true, run: "false" } } });
   for (const args of ["run flow.yaml", "trigger fit", "run flow.yaml"]) await f.exits(0, args);
   const { mishaps, sees, click } = await visit(f);
-  for (const text of ["Some results are stale", "1 stale", "1 handled", "since it is optional"]) await sees(text);
+  for (const text of ["Some results are stale", "1 stale", "1 failed, handled", "since it is optional"])
+    await sees(text);
   await click("link", "sum");
   await sees("it comes after fit/data/a b, which has been triggered since");
   expect(mishaps).toEqual([]);

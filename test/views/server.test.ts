@@ -58,12 +58,19 @@ test.concurrent("the API follows and steers a run, and answers as its document s
   expect((await api(`${run}/log?id=a/1&from=${next}`)).body).toBe("two\n");
   expect((await documented(`${run}/cells?since=${version}`)).tasks[0].changes).toEqual([[0, "sf"]]);
   expect(await documented(`${run}/instances?state=failed`)).toMatchObject({ total: 1, instances: [{ id: "a/2" }] });
+  for (const path of ["jobs", "results?sort=-i&limit=3", "trends", "calibration", "changes"])
+    await documented(`${run}/${path}`);
   expect(await documented(`${run}/instance?task=b&cell=6`)).toMatchObject({ id: "b/7", state: "skipped" });
   for (const body of [{ type: "stop" }, { type: "cancel", target: ["a"] }, { type: "retry", targets: ["c"] }])
     expect((await api(`${run}/interventions`, body)).status).toBe(400);
 
   // With no controller, the server records it itself.
-  expect(await documented(`${run}/interventions`, { type: "retry" })).toEqual({ done: true, count: 1, problem: null });
+  expect(await documented(`${run}/interventions`, { type: "retry" })).toEqual({
+    done: true,
+    count: 1,
+    affected: 1,
+    problem: null,
+  });
   expect((await f.task("a/2")).state).toBe("waiting");
   await documented(`${run}/interventions`, { type: "cancel" });
   expect(await documented(run)).toMatchObject({ state: "cancelled", cancel: { state: "confirmed" } });

@@ -1,17 +1,15 @@
 import { existsSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { localFiles } from "../../hosts/local-files.ts";
-import { isOpenChain, readChain } from "../../journal/chain.ts";
-import { InputError } from "../../model/errors.ts";
 import { Layout } from "../../model/layout.ts";
 import type { Plan } from "../../model/plan.ts";
 import { MINUTE, plural } from "../../model/units.ts";
 import { some } from "../../model/words.ts";
 import type { Environment } from "../../model/world.ts";
 import { additionOf, hasAll } from "../../runs/additions.ts";
+import { ensureController } from "../../runs/background.ts";
 import { NO_FILE, Source } from "../../runs/choose-plan.ts";
-import { addedRunIn, commandFor, isRun, makeRunFolder, readerOf, runsIn, shortPath } from "../../runs/folders.ts";
+import { addedRunIn, commandFor, isRun, makeRunFolder, runsIn, shortPath } from "../../runs/folders.ts";
 import type { Inherited } from "../../runs/inherited.ts";
 import { inheritedFrom } from "../../runs/inherited.ts";
 import { originOfAdded } from "../../runs/origin.ts";
@@ -21,7 +19,6 @@ import { resultRows } from "../../views/results/rows.ts";
 import { statusesOf } from "../../views/targets.ts";
 import type { TaskFlags } from "../added-tasks.ts";
 import { taskOfCommand, tasksOfFile } from "../added-tasks.ts";
-import { startController } from "../detach.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { RunOptions } from "../find-run.ts";
 import { findRun } from "../find-run.ts";
@@ -51,17 +48,14 @@ async function inheritedBy({ file, dir }: Plan): Promise<Inherited> {
   return existsSync(beside) ? { sites: (await inheritedFrom(beside)).sites } : {};
 }
 
-/** True if it has started one. Another `add` may be doing the same, and either will do. */
-async function ensureController(layout: Layout, watch: Watch): Promise<boolean> {
+/** True if it has started a controller. */
+async function keepGoing(layout: Layout, watch: Watch): Promise<boolean> {
   if (!isRun(layout.dir)) makeRunFolder(layout);
-  else if ((await readerOf(layout).controller()) !== null || isOpenChain(await readChain(localFiles, layout)))
-    return false;
-  const { code, said } = await startController(layout, "serve-added", []);
-  if (code !== null && code !== EXIT.held && said.length > 0 && code !== EXIT.done)
-    throw new InputError(`the controller has not started: ${said.toString().trim()}`);
+  const hasStarted = await ensureController(layout, ["--open"]);
+  // The controller of another `add` may still be making the run.
   const deadline = performance.now() + BEGIN_TIMEOUT_MS;
   while (!(await watch.look()).state.isPlanned && performance.now() < deadline) await sleep(BEGIN_LOOK_MS);
-  return code === null;
+  return hasStarted;
 }
 
 async function waitFor(layout: Layout, watch: Watch, names: string[], json: boolean | undefined): Promise<number> {
@@ -102,9 +96,9 @@ export async function add(words: string[], flags: AddFlags): Promise<number> {
   let hasStarted = false;
   if (!state || !hasAll(state, addition) || !haveEnded(state, names)) {
     // A task that is refused is no reason to go on with a run that has been stopped.
-    if (!state || state.end === "cancelled") hasStarted = await ensureController(layout, watch);
+    if (!state || state.end === "cancelled") hasStarted = await keepGoing(layout, watch);
     if ((await intervene(layout, addition)).count === null) return EXIT.failed;
-    if (await ensureController(layout, watch)) hasStarted = true;
+    if (await keepGoing(layout, watch)) hasStarted = true;
   }
 
   const { graph } = (await watch.look()).state;

@@ -3,7 +3,7 @@ import { balance } from "../../views/accounting/balance.ts";
 import { Bookkeeper } from "../../views/accounting/ledger.ts";
 import { type Report, reportOf } from "../../views/accounting/report.ts";
 import { seriesOf } from "../../views/accounting/series.ts";
-import { lasting, metricsTable, type TextTable, tablesOf } from "../../views/accounting/tables.ts";
+import { inOrderOfNeed, lasting, metricsTable, type TextTable, tablesOf } from "../../views/accounting/tables.ts";
 import { calibrationTables } from "../../views/calibration-tables.ts";
 import { EXIT } from "../exit-codes.ts";
 import { findRun, type RunOptions, readerOf, shortPath, viewOf } from "../find-run.ts";
@@ -33,8 +33,7 @@ function sayReport(report: Report): void {
   if (report.cores.allocated === 0) say("Nothing has been allocated yet.");
   for (const table of report.calibration ? calibrationTables(report.calibration) : []) sayText(table);
   for (const table of tablesOf(report)) sayText(table);
-  if (report.metrics.length > 0)
-    sayText(metricsTable({ metrics: report.metrics.toSorted((a, b) => Number(a.passed) - Number(b.passed)) }));
+  if (report.metrics.length > 0) sayText(metricsTable({ metrics: inOrderOfNeed(report.metrics) }));
   sayList("Estimated (~)", report.estimated);
   sayList("Advice", report.advice);
 }

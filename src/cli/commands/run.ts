@@ -56,14 +56,14 @@ export async function run(named: string | undefined, targets: string[], flags: R
   }
 }
 
-/** The controller that `drover add` starts. It takes the run as it is, and reads no workflow. */
-export async function serveAdded(dir: string): Promise<number> {
+/** The controller that `drover add` and the dashboard start. It takes the run as it is, and reads no workflow. */
+export async function continueAsItIs({ dir, open }: { dir: string; open?: boolean }): Promise<number> {
   const [world, layout] = [localWorld(), new Layout(dir)];
   const state = isRun(dir) ? (await readerOf(layout).read()).state : null;
   const source = await (state?.isPlanned
     ? Source.open(originOfRun(state.plan), { dir, jobs: state.choices.cores })
     : Source.open(originOfAdded(), { dir }));
-  const flags = { keepOpen: true, closesWhenIdle: true };
+  const flags = { keepOpen: open, closesWhenIdle: open };
   try {
     return await control(world, layout, await prepareRun(world, source, { ...flags, keepsFailures: true }), flags);
   } catch (error) {

@@ -45,8 +45,8 @@ export class Config {
     this.defines.set("CONFIG_FILE", basename(file)).set("CONFIG_FILE_BASE", parse(file).name);
     this.read(file, null, 0);
     this.defines.set("NUM_CPU", this.last("NUM_CPU")?.words[0] ?? "1");
-    const base = this.last("ECLBASE")?.words[0]?.replace("%d", "<IENS>");
-    if (base !== undefined) this.defines.set("ECLBASE", base).set("ECL_BASE", base);
+    const base = this.last("ECLBASE")?.words[0]?.replace("%d", "<IENS>") ?? "ECLBASE<IENS>";
+    for (const name of ["ECLBASE", "ECL_BASE"]) if (!this.defines.has(name)) this.defines.set(name, base);
   }
 
   all(keyword: string): Line[] {
@@ -84,7 +84,9 @@ export class Config {
       const withEnvironment = (text: string): string =>
         keyword === "SETENV" ? text : text.replace(/\$(\w+)/g, (all, name: string) => this.env[name] ?? all);
       const fill = (text: string): string => this.fill(withEnvironment(text));
-      const line = { ...written, rest: fill(written.rest), words: written.words.map(fill) };
+      // The name of a step's argument is not replaced, whatever is defined.
+      const rest = fill(written.rest.replace(/([(,]\s*)<([^<>\s]+)>(\s*=)/g, "$1$2$3"));
+      const line = { ...written, rest, words: written.words.map(fill) };
       const [first = "", ...others] = line.words;
       if (line.words.length === 0 && keyword !== "SUMMARY")
         this.refuse(line, "has no value; give one, or remove the line");

@@ -12,15 +12,18 @@ import type { Config } from "./config.ts";
 import { type Line, linesOf, pathIn } from "./lines.ts";
 
 const PARENT = 'mkdir -p -- "$(dirname -- "$to")"';
-const LINK = { names: ["TARGET", "LINKNAME"], bash: `test -e "$from"; ${PARENT}; ln -sfn -- "$from" "$to"` };
+const LINK = { names: ["TARGET", "LINKNAME"], bash: `${PARENT}; ln -sfn -- "$from" "$to"; ls -dL -- "$to" >/dev/null` };
 const COPY = `to=\${to:-.}; ${PARENT}; cp -- "$from" "$to"`;
 /** ERT's own steps for files. Each gets its two arguments as `from` and `to`. */
 const BUILT_IN = new Map([
   ["COPY_FILE", { names: ["FROM", "TO?"], bash: COPY }],
   ["CAREFUL_COPY_FILE", { names: ["FROM", "TO?"], bash: `[ -f "\${to:-\${from##*/}}" ] || { ${COPY}; }` }],
   ["COPY_DIRECTORY", { names: ["FROM", "TO"], bash: `${PARENT}; cp -RL -- "$from" "$to"` }],
-  ["MOVE_FILE", { names: ["FROM", "TO"], bash: 'test -f "$from"; mv -f -- "$from" "$to"' }],
-  ["MOVE_DIRECTORY", { names: ["FROM", "TO"], bash: 'test -d "$from"; rm -rf -- "$to"; mv -- "$from" "$to"' }],
+  ["MOVE_FILE", { names: ["FROM", "TO"], bash: 'mv -f -- "$from" "$to"' }],
+  [
+    "MOVE_DIRECTORY",
+    { names: ["FROM", "TO"], bash: 'ls -d -- "$from/" >/dev/null; rm -rf -- "$to"; mv -- "$from" "$to"' },
+  ],
   ["MAKE_DIRECTORY", { names: ["DIRECTORY"], bash: 'mkdir -p -- "$from"' }],
   ["DELETE_FILE", { names: ["FILES"], bash: 'rm -f -- "$from"' }],
   ["DELETE_DIRECTORY", { names: ["DIRECTORY"], bash: '[ ! -e "$from" ] || [ -d "$from" ]; rm -rf -- "$from"' }],
@@ -32,6 +35,8 @@ const JOB_KEYWORDS =
   NAME MIN_ARG MAX_ARG ARG_TYPE MAX_RUNNING`.split(/\s+/);
 
 export class ForwardModel {
+  /** The steps' own, once `run` has been read. */
+  readonly programs = new Set<string>();
   private readonly jobs = new Map<string, Line[]>();
 
   /** `variables` are the parameters that a member has in its environment. */
@@ -93,7 +98,7 @@ export class ForwardModel {
         .map((text) => {
           const [, key, value = ""] = /^\s*<?([^<>=\s]+)>?\s*=(.*)$/.exec(text) ?? [];
           if (key === undefined) throw new InputError(`"${text.trim()}" is no argument; write it as <NAME>=value`);
-          return [key, value.trim().replace(/^"(.*)"$|^'(.*)'$/, "$1$2")];
+          return [key, value.trim().replace(/"([^"]*)"|'([^']*)'/g, "$1$2")];
         }),
     );
     const [job, builtIn] = [this.jobs.get(name), BUILT_IN.get(name)];
@@ -134,6 +139,7 @@ export class ForwardModel {
     const beside = resolve(pathIn(executable.location, written));
     const mode = statSync(beside, { throwIfNoEntry: false })?.mode;
     if (mode !== undefined && !(mode & 0o111)) throw new InputError(`${written} cannot be executed; chmod +x it`);
+    if (mode !== undefined) this.programs.add(this.config.near(beside));
     const [minutes, start, target, error] = ["MAX_RUNNING_MINUTES", "START_FILE", "TARGET_FILE", "ERROR_FILE"].map(one);
     const streams = Object.entries({ STDIN: "<", STDOUT: ">", STDERR: "2>" }).flatMap(([keyword, sign]) =>
       one(keyword) ? `${sign}${one(keyword)}` : [],

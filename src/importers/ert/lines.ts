@@ -19,7 +19,7 @@ export function wordsOf(text: string): string[] {
 }
 
 export function withoutComment(line: string): string {
-  return line.replace(/("[^"]*"|'[^']*')|--.*/g, (_, quoted = "") => quoted);
+  return line.replace(/("[^"]*"|'[^']*')|(?<![^\s;{})])--.*/g, (_, quoted = "") => quoted);
 }
 
 /** The text of a file that `by` names. Empty if it cannot be read, which is recorded. */
@@ -30,14 +30,18 @@ export function textOf(file: string, by: Location | null, problems: Problems): s
 }
 
 export function linesOf(file: string, by: Location | null, problems: Problems): Line[] {
-  return textOf(file, by, problems)
+  const texts = textOf(file, by, problems)
     .split("\n")
-    .flatMap((text, at) => {
-      const [, keyword, rest = ""] = /^(\S+)\s*(.*)$/.exec(withoutComment(text).trim()) ?? [];
-      return keyword === undefined
-        ? []
-        : { keyword, rest, words: wordsOf(rest), location: { file, line: at + 1, column: 1 } };
-    });
+    .map((text) => withoutComment(text).trim());
+  const lines: Line[] = [];
+  for (let at = 0; at < texts.length; at++) {
+    const location = { file, line: at + 1, column: 1 };
+    let text = texts[at] ?? "";
+    while (text.endsWith("\\")) text = `${text.slice(0, -1)} ${texts[++at] ?? ""}`.trim();
+    const [, keyword, rest = ""] = /^(\S+)\s*(.*)$/.exec(text) ?? [];
+    if (keyword !== undefined) lines.push({ keyword, rest, words: wordsOf(rest), location });
+  }
+  return lines;
 }
 
 /** A path that a line names, which starts from the folder of that line's file. */

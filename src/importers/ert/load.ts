@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { dirname, parse, resolve } from "node:path";
+import { dirname, isAbsolute, parse, relative, resolve } from "node:path";
 import { bare } from "../../model/calibration.ts";
 import type { Pairs, Plan } from "../../model/plan.ts";
 import { variablesOfErt } from "../../workflow/calibrate/read.ts";
@@ -49,7 +49,7 @@ function methodOf(config: Config): Keyed {
     const tree = (text: string): Tree => treeOf(text, line.location);
     if (module === "IES_ENKF") continue;
     if (name === "ENKF_TRUNCATION") method.truncation = tree(value);
-    else if (name === "INVERSION") method.truncation ??= value === "SUBSPACE" ? tree("0.98") : undefined;
+    else if (name === "INVERSION") method.truncation ??= /^(SUBSPACE|[123])/.test(value) ? tree("0.98") : undefined;
     else if (name === "WEIGHTS") method.weights = tree([value, ...more].join(" "));
     else if (name === "LOCALIZATION") method.localisation = value === "TRUE" ? tree("true") : undefined;
     else if (name === "LOCALIZATION_CORRELATION_THRESHOLD") threshold = tree(value);
@@ -78,7 +78,7 @@ function templatesOf(config: Config): Pairs {
     return [[line.words[1] ?? "", source(line)]];
   });
   const deck = config.last("DATA_FILE");
-  return deck && config.defines.has("ECLBASE") ? [...templates, ["<ECLBASE>.DATA", source(deck)]] : templates;
+  return deck && config.last("ECLBASE") ? [...templates, ["<ECLBASE>.DATA", source(deck)]] : templates;
 }
 
 async function treeOfConfig(config: Config, mode: (typeof MODES)[number], options: LoadOptions): Promise<Tree> {
@@ -109,9 +109,16 @@ async function treeOfConfig(config: Config, mode: (typeof MODES)[number], option
   const least = config.last("MIN_REALIZATIONS")?.words[0];
   const size = design?.length ?? Number(count?.words[0]);
   const variables = variablesOfErt([...parameters.keys(), ...columns], new Map()).filter((name) => name !== null);
+  const [cwd, model] = [runPathOf(config), new ForwardModel(config, variables)];
+  const run = model.run;
+  // As inputs, the steps' programs are copied over SSH, and an edit of one is seen.
+  const inputs = isAbsolute(cwd)
+    ? []
+    : [...model.programs].filter((path) => !isAbsolute(path)).map((path) => relative(cwd, path));
   const simulate = {
-    cwd: at("RUNPATH", runPathOf(config)),
-    run: at("FORWARD_MODEL", new ForwardModel(config, variables).run),
+    cwd: at("RUNPATH", cwd),
+    run: at("FORWARD_MODEL", run),
+    inputs: at("FORWARD_MODEL", inputs.length > 0 ? inputs : undefined),
     ...task,
     min_success: at(
       "MIN_REALIZATIONS",

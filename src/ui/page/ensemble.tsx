@@ -3,13 +3,13 @@ import { useState } from "preact/hooks";
 import { readable } from "../../model/ids.ts";
 import { presentStates } from "../../views/graph-states.ts";
 import type { Cells, Instances, Overview, TaskSummary } from "../api.ts";
-import { Badge, Remarks, Tally } from "../parts/states.tsx";
+import { Badge, lookOfOne, Stale, Tally } from "../parts/states.tsx";
 import { Actions } from "./actions.tsx";
 import { getJson, linkTo, type Polled, useJson, usePoll } from "./client.ts";
 import { Grid } from "./grid.tsx";
 import { Freshness } from "./notices.tsx";
 
-const PAGE = 50;
+export const PAGE = 50;
 
 interface Letters {
   version: number;
@@ -55,8 +55,9 @@ export function usePage<T>(items: T[]): [T[], JSX.Element] {
   return [items.slice(offset, offset + PAGE), <Pager key="pager" offset={offset} total={items.length} move={move} />];
 }
 
-function InstanceList({ run, task }: { run: string; task: TaskSummary }): JSX.Element {
-  const [{ state, offset }, choose] = useState({ state: "", offset: 0 });
+/** The state that it is filtered by is in the address, so that Back returns to it. */
+function InstanceList({ run, task, state }: { run: string; task: TaskSummary; state: string }): JSX.Element {
+  const [offset, move] = useState(0);
   const query = new URLSearchParams({
     match: task.name,
     offset: `${offset}`,
@@ -67,41 +68,51 @@ function InstanceList({ run, task }: { run: string; task: TaskSummary }): JSX.El
   return (
     <section class="card">
       <div class="buttons">
-        {["", ...presentStates(task.counts)].map((each) => (
+        {[...new Set(["", ...presentStates(task.counts), state])].map((each) => (
           <button
             key={each}
             type="button"
             aria-pressed={each === state}
-            onClick={() => choose({ state: each, offset: 0 })}
+            onClick={() => location.replace(linkTo(run, "tasks", task.name, each))}
           >
             {each || "all"}
           </button>
         ))}
       </div>
       <Freshness of={polled} />
-      <table>
+      <table class="stacking">
         <tbody>
-          {polled.value?.instances.map(({ id, state, reason, stale, handled }) => (
+          {polled.value?.instances.map(({ id, state, reason, stale, handled, held }) => (
             <tr key={id}>
               <td>
                 <a href={linkTo(run, "instance", id)}>{readable(id)}</a>
               </td>
               <td>
-                <Badge state={state} />
-                <Remarks stale={stale !== null} handled={handled} />
+                <Badge state={lookOfOne({ state, handled, held })} />
+                <Stale count={stale !== null} />
               </td>
               <td class="muted wide">{reason === state ? stale : reason}</td>
             </tr>
           ))}
         </tbody>
       </table>
-      <Pager offset={offset} total={polled.value?.total ?? 0} move={(offset) => choose({ state, offset })} />
+      <Pager offset={offset} total={polled.value?.total ?? 0} move={move} />
     </section>
   );
 }
 
 /** The grids of all tasks, or that of `only` with a list of its instances. */
-export function Ensemble({ run, overview, only }: { run: string; overview: Overview; only: string }): JSX.Element {
+export function Ensemble({
+  run,
+  overview,
+  only,
+  state,
+}: {
+  run: string;
+  overview: Overview;
+  only: string;
+  state: string;
+}): JSX.Element {
   const polled = useLetters(run);
   const [tasks, pager] = usePage(overview.tasks.filter(({ name }) => only === "" || name === only));
   return (
@@ -112,24 +123,21 @@ export function Ensemble({ run, overview, only }: { run: string; overview: Overv
           <section class="card" key={task.name}>
             <div class="heading">
               <h2>{only ? task.name : <a href={linkTo(run, "tasks", task.name)}>{task.name}</a>}</h2>
-              <Tally counts={task.counts} />
-              <Remarks {...task} />
-              {task.held > 0 && <span class="muted">{task.held} held</span>}
-              {only && (
-                <Actions
-                  run={run}
-                  target={task.name}
-                  counts={task.counts}
-                  hasController={overview.controller !== null}
-                />
-              )}
+              <Tally {...task} />
+              <Stale count={task.stale} />
+              {only && <Actions run={run} overview={overview} target={task.name} {...task} />}
             </div>
             {letters && <Grid run={run} task={task.name} letters={letters} />}
           </section>
         );
       })}
       {pager}
-      {only && (tasks[0] ? <InstanceList run={run} task={tasks[0]} /> : <p class="muted">The run has no such task.</p>)}
+      {only &&
+        (tasks[0] ? (
+          <InstanceList key={state} run={run} task={tasks[0]} state={state} />
+        ) : (
+          <p class="muted">The run has no such task.</p>
+        ))}
     </>
   );
 }

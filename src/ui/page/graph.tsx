@@ -1,107 +1,190 @@
-import dagre from "@dagrejs/dagre";
 import type { JSX } from "preact";
-import { useMemo } from "preact/hooks";
-import { titleOfTask } from "../../views/graph-formats.ts";
-import { leadingState } from "../../views/graph-states.ts";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { readable } from "../../model/ids.ts";
 import type { Overview } from "../api.ts";
-import { Progress } from "../parts/states.tsx";
+import { Badge, type Look, lookOf, Progress } from "../parts/states.tsx";
 import { linkTo } from "./client.ts";
+import { BOX_HEIGHT, type Box, type Drawing, fold, layOut } from "./graph-layout.ts";
+import { Blockers, HOLD_UP_WORDS } from "./summary.tsx";
 
 /** Laying out more would hold the page up for seconds. */
-const MOST_TASKS = 300;
-const HEIGHT = 64;
+const MOST_BOXES = 300;
+/** With more tasks, families start folded. */
+const MOST_UNFOLDED = 20;
+const LEGEND: Look[] = [
+  "waiting",
+  "held",
+  "queued",
+  "running",
+  "succeeded",
+  "failed",
+  "handled",
+  "skipped",
+  "cancelled",
+];
 
-interface Point {
-  x: number;
-  y: number;
-}
-
-function layOut({ tasks, edges }: Overview): InstanceType<typeof dagre.graphlib.Graph> {
-  const graph = new dagre.graphlib.Graph({ multigraph: true });
-  graph.setGraph({ rankdir: "LR", nodesep: 24, ranksep: 48, marginx: 12, marginy: 12 });
-  // The library keeps its nodes in plain objects, where a task's own name might not be safe as a key.
-  for (const task of tasks)
-    graph.setNode(`t:${task.name}`, { width: Math.max(150, 8.5 * titleOfTask(task).length + 28), height: HEIGHT });
-  for (const [at, { from, to, label }] of edges.entries())
-    graph.setEdge(`t:${from}`, `t:${to}`, { width: 7 * label.length, height: label ? 14 : 0, labelpos: "c" }, `${at}`);
-  dagre.layout(graph);
-  return graph;
-}
-
-/** Rounds the corners between the points. */
-function curve(points: Point[]): string {
-  const steps = points.map(({ x, y }, at) => {
-    const next = points[at + 1];
-    if (at === 0 || next === undefined) return `${at === 0 ? "M" : "L"}${x} ${y}`;
-    return at === points.length - 2
-      ? `Q${x} ${y} ${next.x} ${next.y}`
-      : `Q${x} ${y} ${(x + next.x) / 2} ${(y + next.y) / 2}`;
-  });
-  return steps.join("");
-}
-
-function Drawing({ run, overview }: { run: string; overview: Overview }): JSX.Element {
-  const { tasks, edges } = overview;
-  const graph = useMemo(() => layOut(overview), [JSON.stringify([tasks.map(titleOfTask), edges])]);
-  const { width, height } = graph.graph();
+function Task({
+  box,
+  place: { x, y, width, loop },
+  isFound,
+}: {
+  box: Box;
+  place: NonNullable<ReturnType<Drawing["places"]["get"]>>;
+  isFound: boolean;
+}): JSX.Element {
+  const look = lookOf(box);
+  const words = box.blocker
+    ? `▶ ${HOLD_UP_WORDS[box.blocker.kind]}`
+    : look === "handled"
+      ? `${box.handled} failed, handled`
+      : look;
   return (
-    <svg class="graph" width={width} height={height} aria-label="What waits for what">
-      <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto">
-        <path d="M0 0l8 4-8 4z" />
-      </marker>
-      {edges.map(({ from, to, label, alternative }, at) => {
-        const { points, x, y } = graph.edge(`t:${from}`, `t:${to}`, `${at}`);
-        return (
-          <g key={at}>
-            <path
-              class="edge"
-              d={curve(points)}
-              marker-end="url(#arrow)"
-              stroke-dasharray={alternative ? "4 4" : undefined}
-            />
-            {label && (
-              <text class="muted halo" x={x} y={y} dy="4" text-anchor="middle">
-                {label}
-              </text>
-            )}
-          </g>
-        );
-      })}
-      {tasks.map((task) => {
-        const { x, y, width } = graph.node(`t:${task.name}`);
-        const state = leadingState(task.counts);
-        const isPart = task.counts[state] !== task.instances;
-        return (
-          <a key={task.name} href={linkTo(run, "tasks", task.name)}>
-            <g class={state} transform={`translate(${x - width / 2} ${y - HEIGHT / 2})`}>
-              <rect class="box" width={width} height={HEIGHT} rx="8" />
-              <text x="14" y="22" font-weight="bold">
-                {titleOfTask(task)}
-              </text>
-              <text class="muted" x="14" y="40">
-                {isPart ? `${task.counts[state]} ${state}` : state}
-              </text>
-              <foreignObject x="14" y="47" width={width - 28} height="10">
-                <Progress counts={task.counts} />
-              </foreignObject>
-            </g>
-          </a>
-        );
-      })}
-    </svg>
+    <g class={`${look} ${box.blocker ? "blocking" : ""} ${isFound ? "found" : ""}`} transform={`translate(${x} ${y})`}>
+      {box.blocker && <title>{`${readable(box.blocker.id)}: ${box.blocker.reason}`}</title>}
+      {loop !== null && (
+        <>
+          <path class="edge" d="M36 0C40 -26 10 -26 14 -8V0" marker-end="url(#arrow)" />
+          <text class="muted" x="42" y="-8">
+            {loop}
+          </text>
+        </>
+      )}
+      <rect class="box" width={width} height={BOX_HEIGHT} rx={box.isFamily ? 0 : 8} />
+      <text x="14" y="22" font-weight="bold">
+        {box.title}
+      </text>
+      <text class={box.blocker ? "" : "muted"} x="14" y="40">
+        {words}
+      </text>
+      <foreignObject x="14" y="47" width={width - 28} height="10">
+        <Progress {...box} />
+      </foreignObject>
+    </g>
   );
 }
 
-export function GraphView(props: { run: string; overview: Overview }): JSX.Element {
+export function GraphView({ run, overview: { tasks, edges: all } }: { run: string; overview: Overview }): JSX.Element {
+  const families = [...new Set(tasks.flatMap((task) => task.families))];
+  const [folded, setFolded] = useState(new Set(tasks.length > MOST_UNFOLDED ? families : []));
+  /** Null fits the window. */
+  const [zoom, setZoom] = useState<number | null>(null);
+  const [sought, seek] = useState("");
+  const frame = useRef<HTMLDivElement>(null);
+  const { boxes, edges } = fold(tasks, all, folded);
+  const layout = useMemo(
+    () => (boxes.length > MOST_BOXES ? null : layOut(boxes, edges)),
+    [JSON.stringify([boxes.map(({ title }) => title), edges])],
+  );
+  const isFound = ({ name, tasks }: Box): boolean =>
+    sought !== "" && [name, ...tasks].some((each) => each.toLowerCase().includes(sought.toLowerCase()));
+  useEffect(
+    () => frame.current?.querySelector(".found")?.scrollIntoView({ block: "nearest", inline: "center" }),
+    [sought, zoom],
+  );
+  const toggle = (family: string): void =>
+    setFolded(new Set(folded.has(family) ? [...folded].filter((each) => each !== family) : [...folded, family]));
+  const scale = (): number => zoom ?? Math.min(1, (frame.current?.clientWidth ?? 1) / (layout?.width ?? 1));
+  const search = (text: string): void => {
+    seek(text);
+    if (text !== "") setZoom(Math.max(1, scale()));
+  };
   return (
-    <section class="card">
-      {props.overview.tasks.length <= MOST_TASKS ? (
-        <Drawing {...props} />
-      ) : (
-        <p>
-          There are too many tasks to draw here; try <code>drover graph --format dot</code>.
-        </p>
-      )}
-    </section>
+    <>
+      <section class="card">
+        <div class="buttons">
+          <button type="button" disabled={zoom === null} onClick={() => setZoom(null)}>
+            Fit
+          </button>
+          <button
+            type="button"
+            aria-label="Zoom in"
+            disabled={(zoom ?? 0) >= 2}
+            onClick={() => setZoom(Math.min(2, scale() * 1.5))}
+          >
+            +
+          </button>
+          <button
+            type="button"
+            aria-label="Zoom out"
+            disabled={(zoom ?? 1) <= 0.1}
+            onClick={() => setZoom(Math.max(0.1, scale() / 1.5))}
+          >
+            −
+          </button>
+          <input
+            type="search"
+            aria-label="Find a task"
+            placeholder="Find a task"
+            onInput={({ currentTarget }) => search(currentTarget.value.trim())}
+          />
+          {sought && <span class="muted">{boxes.filter(isFound).length} found</span>}
+          {families.map((family) => (
+            <button key={family} type="button" aria-pressed={folded.has(family)} onClick={() => toggle(family)}>
+              {folded.has(family) ? "Unfold" : "Fold"} {family}
+            </button>
+          ))}
+        </div>
+        <div class="frame" ref={frame}>
+          {layout ? (
+            <svg
+              class={`graph ${sought ? "searched" : ""}`}
+              viewBox={`0 0 ${layout.width} ${layout.height}`}
+              style={
+                zoom === null
+                  ? { width: "100%", maxWidth: `${layout.width}px`, maxHeight: "75vh" }
+                  : { width: `${layout.width * zoom}px` }
+              }
+              aria-label="What waits for what"
+            >
+              <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto">
+                <path d="M0 0l8 4-8 4z" />
+              </marker>
+              {layout.lines.map(({ path, label, alternative, x, y }, at) => (
+                <g key={at}>
+                  <path
+                    class="edge"
+                    d={path}
+                    marker-end="url(#arrow)"
+                    stroke-dasharray={alternative ? "4 4" : undefined}
+                  />
+                  <text class="muted halo" x={x} y={y} dy="4" text-anchor="middle">
+                    {label}
+                  </text>
+                </g>
+              ))}
+              {boxes.map((box) => {
+                const place = layout.places.get(box.name);
+                const unfold = (event: Event): void => {
+                  event.preventDefault();
+                  toggle(box.name);
+                };
+                return (
+                  <a
+                    key={box.name}
+                    href={box.isFamily ? linkTo(run, "graph") : linkTo(run, "tasks", box.name)}
+                    onClick={box.isFamily ? unfold : undefined}
+                  >
+                    {place && <Task box={box} place={place} isFound={isFound(box)} />}
+                  </a>
+                );
+              })}
+            </svg>
+          ) : (
+            <p>
+              There are too many tasks to draw here; fold their families, or try <code>drover graph --format dot</code>.
+            </p>
+          )}
+        </div>
+        <div class="tally muted">
+          {LEGEND.map((look) => (
+            <Badge key={look} state={look} />
+          ))}
+          <span>▶ holds the run back</span>
+          <span>→ is waited for by</span>
+          <span>⇢ one of several will do</span>
+        </div>
+      </section>
+      <Blockers run={run} tasks={tasks} />
+    </>
   );
 }

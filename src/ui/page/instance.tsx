@@ -1,83 +1,45 @@
 import type { JSX } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
+import type { Counts } from "../../model/assignment.ts";
 import { readable } from "../../model/ids.ts";
 import { printable } from "../../model/text.ts";
 import { some } from "../../model/words.ts";
 import { lasting } from "../../views/accounting/tables.ts";
+import { STATES } from "../../views/graph-states.ts";
 import type { AttemptStatus, TaskStatus } from "../../views/status.ts";
-import { Badge, Remarks } from "../parts/states.tsx";
+import type { Overview } from "../api.ts";
+import { Badge, lookOfOne, Stale } from "../parts/states.tsx";
 import { Actions } from "./actions.tsx";
-import { linkTo, request, timeOf, useJson, usePoll } from "./client.ts";
+import { linkTo, timeOf, useJson } from "./client.ts";
+import { Log } from "./log.tsx";
 import { Freshness } from "./notices.tsx";
 
-const KEPT = 256 * 1024;
-
-interface Followed {
-  text: string;
-  next: string | null;
-  cut: boolean;
-  decoder: TextDecoder;
-}
-
-function Log({ path, label }: { path: string; label: string }): JSX.Element {
-  const [box, atEnd] = [useRef<HTMLPreElement>(null), useRef(true)];
-  const { value, problem } = usePoll<Followed>(path, async (last) => {
-    const response = await request(`${path}&tail=true${last?.next ? `&from=${last.next}` : ""}`);
-    const decoder = last?.decoder ?? new TextDecoder();
-    const cut = response.headers.get("Drover-Cut") === "true";
-    const more = decoder.decode(await response.arrayBuffer(), { stream: true });
-    const text = (cut ? "" : (last?.text ?? "")) + printable(more.replace(/\r\n?/g, "\n"));
-    const next = response.headers.get("Drover-Next");
-    return { text: text.slice(-KEPT), next, cut: cut || text.length > KEPT || last?.cut === true, decoder };
-  });
-  useLayoutEffect(() => {
-    if (atEnd.current) box.current?.scrollTo({ top: box.current.scrollHeight });
-  }, [value?.text]);
-  const scrolled = ({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void => {
-    atEnd.current = scrollTop + clientHeight > scrollHeight - 20;
-  };
-  return (
-    <section class="card" aria-label={label}>
-      <div class="heading">
-        <h2>{label}</h2>
-        <span class="muted">{problem ?? (value?.cut && "only the end; drover logs prints all")}</span>
-      </div>
-      <pre class="log" ref={box} onScroll={(event) => scrolled(event.currentTarget)}>
-        {value?.text || <span class="muted">{value && "(empty)"}</span>}
-      </pre>
-    </section>
-  );
-}
-
-function cellsOf({
-  site,
-  job,
-  hosts,
-  startedAt,
-  endedAt,
-  outcome,
-  exitCode,
-  signal,
-  detail,
-  metrics,
-}: AttemptStatus): string[] {
+function cellsOf(
+  { site, job, hosts, startedAt, endedAt, outcome, exitCode, signal, detail, metrics }: AttemptStatus,
+  now: number,
+): string[] {
   const how = signal ? ` SIG${signal}` : exitCode ? ` ${exitCode}` : "";
   const measured = metrics.map(({ name, value, unit }) => `; ${name} = ${value ?? "?"} ${unit ?? ""}`).join("");
   return [
     [site, job && `job ${job}`, some(hosts)].filter(Boolean).join(", "),
     startedAt ? timeOf(startedAt) : "",
-    startedAt ? lasting(((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) / 1000) : "",
+    startedAt
+      ? lasting(((endedAt ? Date.parse(endedAt) : Math.max(now, Date.parse(startedAt))) - Date.parse(startedAt)) / 1000)
+      : "",
     outcome ? `${outcome}${how}${detail ? `: ${detail}` : ""}${measured}` : startedAt ? "running" : "queued",
   ];
 }
 
-export function Instance({ run, id, hasController }: { run: string; id: string; hasController: boolean }): JSX.Element {
+export function Instance({ run, id, overview }: { run: string; id: string; overview: Overview }): JSX.Element {
   const query = new URLSearchParams({ id });
   const polled = useJson<TaskStatus>(`runs/${run}/instance?${query}`);
-  const [chosen, choose] = useState<number | null>(null);
+  // The choice lapses when there is a new attempt.
+  const [chosen, choose] = useState<{ attempt: number; of: number } | null>(null);
   if (polled.value === undefined) return <Freshness of={polled} />;
-  const { name, state, reason, stale, handled, params, attempts, description, emitted } = polled.value;
-  const shown = chosen ?? attempts.findLastIndex(({ startedAt }) => startedAt) + 1;
+  const { name, state, reason, stale, handled, held, params, attempts, description, emitted } = polled.value;
+  const shown = chosen?.of === attempts.length ? chosen.attempt : attempts.length;
+  const now = overview.controller ? Date.now() : Date.parse(overview.updatedAt);
+  const counts = Object.fromEntries(STATES.map((each) => [each, Number(each === state)])) as Counts;
   return (
     <>
       <section class="card">
@@ -86,9 +48,17 @@ export function Instance({ run, id, hasController }: { run: string; id: string; 
             <a href={linkTo(run, "tasks", name)}>{name}</a>
             {readable(id.slice(name.length))}
           </h2>
-          <Badge state={state} />
-          <Remarks stale={stale !== null} handled={handled} />
-          <Actions run={run} target={id} counts={{ [state]: 1 }} hasController={hasController} />
+          <Badge state={lookOfOne(polled.value)} />
+          <Stale count={stale !== null} />
+          <Actions
+            run={run}
+            overview={overview}
+            target={id}
+            offersMore
+            counts={counts}
+            handled={Number(handled)}
+            held={Number(held)}
+          />
         </div>
         {description !== null && <p>{printable(description)}</p>}
         {emitted.length > 0 && <p>Emitted: {emitted.join(", ")}</p>}
@@ -114,12 +84,12 @@ export function Instance({ run, id, hasController }: { run: string; id: string; 
                       type="button"
                       aria-label={`Show attempt ${at + 1}`}
                       aria-pressed={at + 1 === shown}
-                      onClick={() => choose(at + 1)}
+                      onClick={() => choose({ attempt: at + 1, of: attempts.length })}
                     >
                       {at + 1}
                     </button>
                   </td>
-                  {cellsOf(attempt).map((cell, column) => (
+                  {cellsOf(attempt, now).map((cell, column) => (
                     <td key={column}>{cell}</td>
                   ))}
                 </tr>
@@ -128,10 +98,10 @@ export function Instance({ run, id, hasController }: { run: string; id: string; 
           </table>
         )}
       </section>
-      {shown > 0 &&
+      {attempts[shown - 1]?.startedAt &&
         ["stderr", "stdout"].map((stream) => (
           <Log
-            key={stream}
+            key={`${stream} ${attempts[shown - 1]?.startedAt}`}
             label={`${stream} of attempt ${shown}`}
             path={`runs/${run}/log?${query}&attempt=${shown}&stream=${stream}`}
           />

@@ -3,8 +3,8 @@ import { useEffect } from "preact/hooks";
 import type { RunEntry } from "../api.ts";
 import { Badge, Progress, Tally } from "../parts/states.tsx";
 import { linkTo, useJson, useRoute } from "./client.ts";
-import { Freshness } from "./notices.tsx";
-import { Run } from "./run.tsx";
+import { Freshness, Notice } from "./notices.tsx";
+import { Run, Whereabouts } from "./run.tsx";
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const { dataset } = document.documentElement;
@@ -34,17 +34,21 @@ function Runs(): JSX.Element {
       {runs?.length === 0 && (
         <p class="card muted">There is no run under this folder yet. One that you start will appear here.</p>
       )}
-      {runs?.map(({ id, name, dir, state, counts }) => (
-        <section class="card" key={id}>
+      {runs?.map((run) => (
+        <section class="card" key={run.id}>
           <div class="heading">
             <h2>
-              <a href={linkTo(id)}>{name}</a>
+              <a href={linkTo(run.id)}>{run.name}</a>
             </h2>
-            <Badge state={state} />
-            <code class="muted push">{dir}</code>
+            <Badge state={run.state} />
+            {run.isHeld && <Badge state="held" />}
+            <Whereabouts {...run} />
           </div>
-          <Progress counts={counts} />
-          <Tally counts={counts} />
+          {run.cancel === "unconfirmed" && (
+            <Notice tone="failed" title="A cancel is NOT confirmed: jobs may still be alive" />
+          )}
+          <Progress counts={run.counts} held={run.held} />
+          <Tally counts={run.counts} held={run.held} />
         </section>
       ))}
     </>
@@ -52,7 +56,7 @@ function Runs(): JSX.Element {
 }
 
 function App(): JSX.Element {
-  const [run, tab = "overview", subject = ""] = useRoute();
+  const [run, tab = "overview", subject = "", detail = ""] = useRoute();
   return (
     <>
       <header class="top">
@@ -62,7 +66,9 @@ function App(): JSX.Element {
           Switch theme
         </button>
       </header>
-      <main>{run ? <Run key={run} run={encodeURIComponent(run)} tab={tab} subject={subject} /> : <Runs />}</main>
+      <main>
+        {run ? <Run key={run} run={encodeURIComponent(run)} tab={tab} subject={subject} detail={detail} /> : <Runs />}
+      </main>
     </>
   );
 }

@@ -1,5 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
+import { useRef } from "preact/hooks";
+import { readable } from "../../model/ids.ts";
 import { plural } from "../../model/units.ts";
+import { some } from "../../model/words.ts";
 import type { CancelStatus } from "../api.ts";
 import { Glyph } from "../parts/states.tsx";
 import type { Polled } from "./client.ts";
@@ -29,15 +32,28 @@ export function Freshness({ of: { value, problem } }: { of: Polled<unknown> }): 
   );
 }
 
-export function CancelNotice({ cancel: { state, problems, left, gone, jobs } }: { cancel: CancelStatus }): JSX.Element {
+const NEWS_MS = 30_000;
+
+/** That of a whole run stays, as the run's state does. That of some tasks goes soon after it is confirmed. */
+export function CancelNotice({ cancel }: { cancel: CancelStatus }): JSX.Element | null {
+  const { state, problems, left, gone, jobs, targets, since } = cancel;
+  const lastNews = useRef(0);
+  lastNews.current = state === "confirmed" ? Math.max(lastNews.current, Date.parse(since)) : Date.now();
+  if (targets.length > 0 && Date.now() - lastNews.current > NEWS_MS) return null;
+  const of = targets.length > 0 ? ` of ${readable(some(targets))}` : "";
   const [tone, title] = (
     {
-      working: ["queued", left > 0 ? `Cancelling: ${left} of ${left + gone} not yet seen to be gone` : "Cancelling…"],
+      working: [
+        "queued",
+        left > 0
+          ? `The cancel${of} is under way: ${left} of ${left + gone} not yet seen to be gone`
+          : `The cancel${of} is under way…`,
+      ],
       unconfirmed: [
         "failed",
-        `The cancel is NOT confirmed: ${left > 0 ? plural(left, "job") : "jobs"} may still be alive`,
+        `The cancel${of} is NOT confirmed: ${left > 0 ? plural(left, "job") : "jobs"} may still be alive`,
       ],
-      confirmed: ["succeeded", "The cancel is confirmed: none of its jobs is left"],
+      confirmed: ["succeeded", `The cancel${of} is confirmed: none of its jobs is left`],
     } as const
   )[state];
   return (

@@ -5,19 +5,43 @@ import { ReportView } from "../parts/report.tsx";
 import { Badge, Progress, Tally } from "../parts/states.tsx";
 import { Actions } from "./actions.tsx";
 import { linkTo, timeOf, useJson } from "./client.ts";
+import { CyclesView } from "./cycles.tsx";
 import { Ensemble } from "./ensemble.tsx";
 import { GraphView } from "./graph.tsx";
 import { Instance } from "./instance.tsx";
 import { CancelNotice, Freshness, Notice } from "./notices.tsx";
+import { Results } from "./results.tsx";
 import { Sites } from "./sites.tsx";
 import { Summary } from "./summary.tsx";
 
-const TABS = { overview: "Overview", tasks: "Tasks", graph: "Graph", sites: "Sites", report: "Report" };
+const TABS = {
+  overview: "Overview",
+  tasks: "Tasks",
+  graph: "Graph",
+  cycles: "Cycles",
+  sites: "Sites",
+  results: "Results",
+  report: "Report",
+};
 
 interface Props {
   run: string;
   tab: string;
   subject: string;
+  detail: string;
+}
+
+/** What tells two runs of one name apart. */
+export function Whereabouts({
+  dir,
+  startedAt,
+  updatedAt,
+}: Pick<Overview, "dir" | "startedAt" | "updatedAt">): JSX.Element {
+  return (
+    <span class="muted whereabouts">
+      <code>{dir}</code>, begun {timeOf(startedAt)}, last news {timeOf(updatedAt)}
+    </span>
+  );
 }
 
 function LiveReport({ run }: { run: string }): JSX.Element {
@@ -25,21 +49,25 @@ function LiveReport({ run }: { run: string }): JSX.Element {
   return (
     <>
       <Freshness of={polled} />
-      {polled.value && <ReportView {...polled.value} />}
+      {polled.value && <ReportView {...polled.value} linkTo={(id) => linkTo(run, "instance", id)} />}
     </>
   );
 }
 
-function Tab({ run, tab, subject, overview }: Props & { overview: Overview }): JSX.Element {
+function Tab({ run, tab, subject, detail, overview }: Props & { overview: Overview }): JSX.Element {
   switch (tab) {
     case "tasks":
-      return <Ensemble key={subject} run={run} overview={overview} only={subject} />;
+      return <Ensemble key={subject} run={run} overview={overview} only={subject} state={detail} />;
     case "instance":
-      return <Instance key={subject} run={run} id={subject} hasController={overview.controller !== null} />;
+      return <Instance key={subject} run={run} id={subject} overview={overview} />;
     case "graph":
       return <GraphView run={run} overview={overview} />;
     case "sites":
-      return <Sites overview={overview} />;
+      return <Sites run={run} overview={overview} />;
+    case "cycles":
+      return <CyclesView run={run} overview={overview} from={subject} />;
+    case "results":
+      return <Results key={subject} run={run} overview={overview} task={subject} />;
     case "report":
       return <LiveReport run={run} />;
     default:
@@ -53,25 +81,34 @@ export function Run(props: Props): JSX.Element {
   const overview = polled.value;
   useEffect(() => {
     const state = overview?.cancel?.state === "unconfirmed" ? "CANCEL NOT CONFIRMED" : overview?.state;
-    document.title = overview ? `${overview.name}: ${state}` : "drover";
+    document.title = overview
+      ? `${overview.name}: ${state} (${overview.dir
+          .replace(/\/\.drover\/[^/]+$/, "")
+          .split("/")
+          .slice(-2)
+          .join("/")}, ${timeOf(overview.startedAt)})`
+      : "drover";
   });
   if (overview === undefined) return <Freshness of={polled} />;
-  const { name, state, counts, controller, cancel, troubles, stale } = overview;
+  const { name, state, counts, controller, cancel, troubles, stale, held } = overview;
+  const tallied = { counts, held, handled: overview.tasks.reduce((sum, task) => sum + task.handled, 0) };
   return (
     <>
       <Freshness of={polled} />
       <div class="heading">
         <h1>{name}</h1>
         <Badge state={state} />
-        <span class="muted">
-          {controller
-            ? `controller on ${controller.host}, process ${controller.pid}`
-            : `as of ${timeOf(overview.updatedAt)}`}
-        </span>
-        <Actions run={run} counts={counts} hasController={controller !== null} />
+        {overview.isHeld && <Badge state="held" />}
+        {controller && (
+          <span class="muted">
+            controller on {controller.host}, process {controller.pid}
+          </span>
+        )}
+        <Actions key={overview.runId} run={run} overview={overview} {...tallied} />
+        <Whereabouts {...overview} />
       </div>
-      <Progress counts={counts} />
-      <Tally counts={counts} />
+      <Progress {...tallied} />
+      <Tally {...tallied} />
       {cancel && <CancelNotice cancel={cancel} />}
       {state === "stopped" && (
         <Notice tone="queued" title="No controller is running">
@@ -93,13 +130,15 @@ export function Run(props: Props): JSX.Element {
       {cancel?.state !== "unconfirmed" &&
         troubles.map(({ site, message }, at) => <Notice key={at} tone="queued" title={`${site}: ${message}`} />)}
       <nav aria-label="Views">
-        {Object.entries(TABS).map(([key, label]) => (
-          <a key={key} href={linkTo(run, key)} aria-current={key === (tab === "instance" ? "tasks" : tab) && "page"}>
-            {label}
-          </a>
-        ))}
+        {Object.entries(TABS)
+          .filter(([key]) => key !== "cycles" || overview.cycle !== null)
+          .map(([key, label]) => (
+            <a key={key} href={linkTo(run, key)} aria-current={key === (tab === "instance" ? "tasks" : tab) && "page"}>
+              {label}
+            </a>
+          ))}
       </nav>
-      <Tab {...props} overview={overview} />
+      <Tab key={overview.runId} {...props} overview={overview} />
     </>
   );
 }

@@ -1,47 +1,90 @@
 import type { JSX } from "preact";
-import { type Book, PART_TITLES, PARTS, percentages, UNITS } from "../../views/accounting/books.ts";
+import { type Book, PART_MEANINGS, PART_TITLES, PARTS, percentages, UNITS } from "../../views/accounting/books.ts";
 import type { Report } from "../../views/accounting/report.ts";
 import type { Series } from "../../views/accounting/series.ts";
-import { metricsTable, scaleOf, type TextTable, tablesOf, UNIT_TITLES } from "../../views/accounting/tables.ts";
+import {
+  inOrderOfNeed,
+  lasting,
+  metricsTable,
+  scaleOf,
+  type TextTable,
+  tablesOf,
+  UNIT_TITLES,
+} from "../../views/accounting/tables.ts";
 import type { MetricReport } from "../../views/accounting/tasks.ts";
 import type { CalibrationReport } from "../../views/calibration.ts";
 import { calibrationTables } from "../../views/calibration-tables.ts";
 import { CalibrationPlots } from "./calibration.tsx";
-import { TimePlots } from "./plots.tsx";
 import { Bar, Glyph } from "./states.tsx";
+import { TimePlots } from "./time-plots.tsx";
 
 const ROWS_SHOWN = 300;
 
-function Split({ title, book }: { title: string; book: Book }): JSX.Element {
+function Split({ title, book, whose }: { title: string; book: Book; whose: string }): JSX.Element {
   const { name, format } = scaleOf(book);
   const shares = percentages(book);
   return (
     <section class="card">
       <h2>
-        <span class="large">{format(book.allocated)}</span> {title}-{name} allocated
+        <span class="large">{format(book.allocated)}</span> {title}-{name} {whose}
       </h2>
       <Bar pieces={PARTS.map((part) => [part, book.parts[part]])} />
-      <div class="tally">
+      <div class="parts">
         {PARTS.map((part) => (
-          <span key={part} class={`key ${part}`}>
-            {PART_TITLES[part]} <b>{shares[part].toFixed(1)}%</b>
-          </span>
+          <p key={part}>
+            <span class={`key ${part}`}>
+              {PART_TITLES[part]} <b>{shares[part].toFixed(1)}%</b>
+            </span>{" "}
+            <small class="muted">{PART_MEANINGS[part]}</small>
+          </p>
         ))}
       </div>
     </section>
   );
 }
 
-export function Figures({ table, extra }: { table: TextTable; extra?: (row: number) => JSX.Element }): JSX.Element {
-  const { title, head, rows } = table;
+/** What a scheduler has allocated, or if there is none of that, this machine. */
+function Headline({ report }: { report: Report }): JSX.Element {
+  const isCharged = report.charged.cores.allocated > 0;
+  const books = isCharged ? report.charged : report;
+  const local = report.cores.parts.work - books.cores.parts.work;
+  const whose = isCharged ? "allocated by the scheduler" : "on this machine";
+  return (
+    <>
+      <div class="columns">
+        {UNITS.map(
+          (unit) =>
+            books[unit].allocated > 0 && (
+              <Split key={unit} title={UNIT_TITLES[unit]} book={books[unit]} whose={whose} />
+            ),
+        )}
+      </div>
+      {local > 0 && (
+        <p class="muted">
+          Tasks on this machine did {lasting(local)} of work on a core besides. That is not in the figures above, or in
+          the plot of cores.
+        </p>
+      )}
+    </>
+  );
+}
+
+interface FiguresProps {
+  table: TextTable;
+  /** Where a row's first cell leads. */
+  link?: (row: number) => string | undefined;
+  extra?: (row: number) => JSX.Element;
+}
+
+function Figures({ table: { title, head, rows }, link, extra }: FiguresProps): JSX.Element {
   return (
     <section class="card">
       <h2>{title}</h2>
       <table class="figures">
         <thead>
           <tr>
-            {head.map((name) => (
-              <th key={name}>{name}</th>
+            {head.map((name, column) => (
+              <th key={column}>{name}</th>
             ))}
             {extra && <th>against its reference</th>}
           </tr>
@@ -50,7 +93,7 @@ export function Figures({ table, extra }: { table: TextTable; extra?: (row: numb
           {rows.slice(0, ROWS_SHOWN).map((row, at) => (
             <tr key={at}>
               {row.map((cell, column) => (
-                <td key={column}>{cell}</td>
+                <td key={column}>{column === 0 && link?.(at) ? <a href={link(at)}>{cell}</a> : cell}</td>
               ))}
               {extra && <td>{extra(at)}</td>}
             </tr>
@@ -67,7 +110,9 @@ export function Figures({ table, extra }: { table: TextTable; extra?: (row: numb
 }
 
 /** The band that passes, a tick for the reference and a dot for the value. */
-function Gauge({ metric: { value, reference, lower, upper, passed } }: { metric: MetricReport }): JSX.Element {
+function Gauge({ metric }: { metric: MetricReport }): JSX.Element {
+  const { value, reference, lower, upper } = metric;
+  const passed = metric.passed && !metric.isOutdated;
   const centre = reference ?? 0;
   const reach = Math.max(...[value, lower, upper].map((each) => Math.abs((each ?? centre) - centre))) * 1.2 || 1;
   const x = (at: number): number => 80 + (80 * (at - centre)) / reach;
@@ -114,23 +159,32 @@ export function CalibrationView({ calibration }: { calibration: CalibrationRepor
   );
 }
 
-export function ReportView({ report, series }: { report: Report; series: Series }): JSX.Element {
+/** `linkTo` gives the address of an instance, where there is a dashboard. */
+export function ReportView({
+  report,
+  series,
+  linkTo,
+}: {
+  report: Report;
+  series: Series;
+  linkTo?: (id: string) => string;
+}): JSX.Element {
   if (report.cores.allocated === 0) return <p class="card muted">Nothing has been allocated yet.</p>;
   const tables = tablesOf(report);
   const isWide = ({ head }: TextTable): boolean => head.length > 4;
-  const metrics = report.metrics.toSorted((a, b) => Number(a.passed) - Number(b.passed));
+  const metrics = inOrderOfNeed(report.metrics);
   return (
     <>
       {report.calibration && <CalibrationView calibration={report.calibration} />}
-      <div class="columns">
-        {UNITS.map(
-          (unit) => report[unit].allocated > 0 && <Split key={unit} title={UNIT_TITLES[unit]} book={report[unit]} />,
-        )}
-      </div>
+      <Headline report={report} />
       <Notes title="Advice" lines={report.advice} />
       <TimePlots series={series} />
       {metrics.length > 0 && (
-        <Figures table={metricsTable({ metrics })} extra={(row) => <Gauge metric={metrics[row] as MetricReport} />} />
+        <Figures
+          table={metricsTable({ metrics })}
+          link={(row) => linkTo?.(metrics[row]?.id ?? "")}
+          extra={(row) => <Gauge metric={metrics[row] as MetricReport} />}
+        />
       )}
       {tables.map((table) => isWide(table) && <Figures key={table.title} table={table} />)}
       <div class="columns">{tables.map((table) => !isWide(table) && <Figures key={table.title} table={table} />)}</div>

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Counts, TaskState } from "../../model/assignment.ts";
-import { presentStates } from "../../views/graph-states.ts";
+import { leadingState, presentStates } from "../../views/graph-states.ts";
 import type { RunState } from "../../views/status.ts";
 
 /** A shape for each state, so that none depends on its colour. Paths in a box of 12 by 12, to be stroked. */
@@ -14,46 +14,67 @@ export const GLYPHS: Record<TaskState, string> = {
   cancelled: "M3.5 8.5l5-5",
 };
 
-const LOOKS: Partial<Record<RunState | TaskState, TaskState>> = { stopped: "queued", cancelling: "cancelled" };
+/** A failure that does not fail the run is `handled`. */
+export type Look = TaskState | RunState | "handled" | "held";
 
-export function Glyph({ state }: { state: TaskState | RunState }): JSX.Element {
-  const look = LOOKS[state] ?? (state as TaskState);
+const LOOKS: Partial<Record<Look, TaskState>> = { stopped: "queued", cancelling: "cancelled" };
+const PATHS = { ...GLYPHS, handled: GLYPHS.failed, held: "M4.5 3.5v5m3-5v5" };
+
+export function Glyph({ state }: { state: Look }): JSX.Element {
+  const look = LOOKS[state] ?? (state as keyof typeof PATHS);
   return (
     <svg class={`glyph ${look}`} viewBox="0 0 12 12" aria-hidden="true">
       <rect width="12" height="12" rx="3" />
-      <path d={GLYPHS[look]} />
+      <path d={PATHS[look]} />
     </svg>
   );
 }
 
-export function Badge({ state, count }: { state: TaskState | RunState; count?: number }): JSX.Element {
+export function Badge({ state, count }: { state: Look; count?: number }): JSX.Element {
+  const word = state === "handled" ? "failed, handled" : state;
   return (
     <span class="badge">
       <Glyph state={state} />
-      {count === undefined ? state : `${count.toLocaleString("en")} ${state}`}
+      {count === undefined ? word : `${count.toLocaleString("en")} ${word}`}
     </span>
   );
 }
 
-/** What a state alone does not say. */
-export function Remarks({ stale, handled }: { stale: number | boolean; handled: number | boolean }): JSX.Element {
-  const remark = (count: number | boolean, word: string): JSX.Element | null =>
-    count ? (
-      <span class={`remark ${word}`}>{count === true ? word : `${count.toLocaleString("en")} ${word}`}</span>
-    ) : null;
-  return (
-    <>
-      {remark(handled, "handled")}
-      {remark(stale, "stale")}
-    </>
-  );
+/** Counts, with how many of the failed are handled and how many of the waiting are held. */
+export interface Tallied {
+  counts: Counts;
+  handled?: number;
+  held?: number;
 }
 
-export function Tally({ counts }: { counts: Counts }): JSX.Element {
+function piecesOf({ counts, handled = 0, held = 0 }: Tallied): [Look, number][] {
+  const pieces = presentStates(counts).flatMap((state): [Look, number][] => {
+    const [part, count]: [Look, number] =
+      state === "failed" ? ["handled", handled] : ["held", state === "waiting" ? held : 0];
+    return [
+      [state, counts[state] - count],
+      [part, count],
+    ];
+  });
+  return pieces.filter(([, count]) => count > 0);
+}
+
+/** What stands out among them. A handled failure does only once all else has ended. */
+export function lookOf({ counts, handled = 0, held = 0 }: Tallied): Look {
+  const state = leadingState({ ...counts, failed: counts.failed - handled });
+  if (state === "waiting" && held > 0) return "held";
+  return handled > 0 && state !== "failed" && counts.waiting + counts.queued + counts.running === 0 ? "handled" : state;
+}
+
+export function Stale({ count }: { count: number | boolean }): JSX.Element | null {
+  return count ? <span class="remark">{count === true ? "stale" : `${count.toLocaleString("en")} stale`}</span> : null;
+}
+
+export function Tally(tallied: Tallied): JSX.Element {
   return (
     <span class="tally">
-      {presentStates(counts).map((state) => (
-        <Badge key={state} state={state} count={counts[state]} />
+      {piecesOf(tallied).map(([state, count]) => (
+        <Badge key={state} state={state} count={count} />
       ))}
     </span>
   );
@@ -72,6 +93,10 @@ export function Bar({ pieces }: { pieces: [string, number][] }): JSX.Element {
   );
 }
 
-export function Progress({ counts }: { counts: Counts }): JSX.Element {
-  return <Bar pieces={presentStates(counts).map((state) => [state, counts[state]])} />;
+export function Progress(tallied: Tallied): JSX.Element {
+  return <Bar pieces={piecesOf(tallied)} />;
+}
+
+export function lookOfOne({ state, handled, held }: { state: TaskState; handled: boolean; held: boolean }): Look {
+  return handled ? "handled" : held && state === "waiting" ? "held" : state;
 }

@@ -41,7 +41,12 @@ function* onTask(
     yield `${percent(shareOf(cores, "wasted"))} of its time went to failed or interrupted attempts (${wastedAttempts} of ${attempts}); \`drover why\` has the causes, and \`checkpoint\` saves interrupted work`;
 }
 
-function* onSite({ cores, gpus, queueWait, jobs, pilots }: SiteReport): Generator<string> {
+function* onSite({ cores, gpus, queueWait, jobs, pilots }: SiteReport, falseStarts: number): Generator<string> {
+  // Their time counts as start-up, and no tuning would win it back.
+  if (falseStarts > pilots / 2 && shareOf(cores, "startup", "idle") > 0) {
+    yield `${falseStarts} of its ${plural(pilots, "pilot")} ended before taking a task; \`drover events\` says why`;
+    return;
+  }
   // A node whose GPUs are busy is in use, however many of its cores are not.
   const [title, book] = shareOf(gpus, "work") * cores.allocated > cores.parts.work ? ["GPU", gpus] : ["core", cores];
   if (pilots > 0 && shareOf(book, "idle") > 0.3)
@@ -56,9 +61,20 @@ function* onSite({ cores, gpus, queueWait, jobs, pilots }: SiteReport): Generato
     yield `${plural(jobs, "job")} waited a median of ${lasting(queueWait.p50)} in the queue; with \`pilots\` many tasks share one wait`;
 }
 
-export function adviceOn(sites: SiteReport[], tasks: TaskReport[], isCancelled: boolean): string[] {
+/** `neverJoined` has the site of each pilot that ended with no agent. */
+export function adviceOn(
+  sites: SiteReport[],
+  tasks: TaskReport[],
+  isCancelled: boolean,
+  neverJoined: string[] = [],
+): string[] {
   return [
-    ...sites.flatMap((site) => Array.from(onSite(site), (text) => `site ${site.name}: ${text}`)),
+    ...sites.flatMap((site) =>
+      Array.from(
+        onSite(site, neverJoined.filter((name) => name === site.name).length),
+        (text) => `site ${site.name}: ${text}`,
+      ),
+    ),
     ...tasks.flatMap((task) => Array.from(onTask(task, isCancelled), (text) => `${task.name}: ${text}`)),
   ];
 }

@@ -54,3 +54,12 @@ export function percentages({ allocated, parts }: Book): Record<Part, number> {
     rounded[part] = (Math.floor(exact) + (spare-- > 0 ? 1 : 0)) / 10;
   return rounded;
 }
+
+export const PART_MEANINGS: Record<Part, string> = {
+  work: "held by an attempt that succeeded, or is still running",
+  wasted: "held by an attempt that failed, was interrupted or was cancelled",
+  overhead: "between one task and the next that was waiting for it",
+  startup: "before a job or a pilot was ready for its first task",
+  idle: "held by no task, for any other reason",
+  shutdown: "after a pilot's last task, until its job ended",
+};

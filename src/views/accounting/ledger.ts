@@ -2,18 +2,16 @@ import { type Attempt, attemptOf, type Job, type State } from "../../engine/read
 import type { Batch, Event } from "../../model/events.ts";
 import type { AgentId, AttemptId } from "../../model/ids.ts";
 import type { Holding } from "../../model/messages.ts";
-import type { Resources } from "../../model/request.ts";
-import { directivesOn } from "../../model/request.ts";
 import type { Usage } from "../../model/usage.ts";
 import { overAllRanks } from "../../model/usage.ts";
+import { describeResult } from "../../model/words.ts";
 import type { Result } from "../../model/work.ts";
-import { spreadOver } from "../../placement/arithmetic.ts";
+import { askedFor, limitOf, mayBeLarger, queueOfJob, sizeOf } from "./asked.ts";
+import type { JobRow } from "./jobs.ts";
+import { waitingRowOf } from "./jobs.ts";
 import { type Allocation, type Booking, newAllocation, type Share, type Size, totalOf } from "./records.ts";
 
 const REQUEUED: Result = { outcome: "preempted", detail: "the job was requeued" };
-
-/** Directives, of any scheduler, that ask for cores or GPUs. */
-const SIZING = /gres|gpu|cpus|tasks|nodes|exclusive|select=|(^|\s)-(pe\s|[cnNGx](\s|\d|$))/i;
 
 type EventOf<Type> = Event & { type: Type };
 
@@ -21,27 +19,6 @@ type EventOf<Type> = Event & { type: Type };
 interface Floor {
   allocation: Allocation;
   holders: Map<string, Booking[]>;
-}
-
-function askedFor({ ranks, cores, gpus }: Resources): Size {
-  return { cores: ranks * cores, gpus: ranks * gpus };
-}
-
-function sizeOf(job: Job): Size {
-  const { node } = job.submission.site;
-  const whole = (nodes: number): Size => ({ cores: nodes * (node?.cores ?? 0), gpus: nodes * (node?.gpus ?? 0) });
-  if (job.kind === "pilot") return whole(job.order.kind.nodes);
-  const { resources } = job.attempt.request;
-  const spread = resources.exclusive && node ? spreadOver(resources, node).spread : undefined;
-  return spread ? whole(spread.nodes) : askedFor(resources);
-}
-
-/** A pilot's agent measures what it was given; of a plain job only the request is known. */
-function mayBeLarger(job: Job): boolean {
-  if (job.kind === "pilot") return false;
-  const { request } = job.attempt;
-  const { site } = job.submission;
-  return (request.resources.exclusive && !site.node) || directivesOn(site, request).some((text) => SIZING.test(text));
 }
 
 /** One of an agent's times, as it would be had its clock not jumped. */
@@ -58,6 +35,8 @@ function hear(allocation: Allocation, theirs: number, ours: number): number {
 /** Who held what and when, as the events tell it. `balance` makes books of that. */
 export class Ledger {
   readonly allocations: Allocation[] = [];
+  /** Jobs that ended in the queue. */
+  readonly unstarted: JobRow[] = [];
   private readonly starts = new WeakMap<Job, Allocation[]>();
   /** By agent. A repair may open one again that has been closed. */
   private readonly local = new Map<string, Allocation>();
@@ -153,13 +132,14 @@ export class Ledger {
       const allocation = newAllocation({
         kind: attempt ? "job" : "pilot",
         site: submission.site.name,
-        queue: (job.kind === "task" ? job.attempt.request : job.order.kind).queue ?? submission.site.queue,
+        queue: queueOfJob(job),
         job: job.id,
         start: starts.length + 1,
         queuedAt: earlier ? (this.requeued.get(job) ?? earlier.heardAt) : submission.at,
         heardAt: at,
         ...sizeOf(job),
         mayBeLarger: mayBeLarger(job),
+        limitMs: limitOf(job),
       });
       this.requeued.delete(job);
       if (attempt) this.addBooking(allocation, attempt, allocation.queuedAt, askedFor(attempt.request.resources));
@@ -177,8 +157,12 @@ export class Ledger {
     if (isUnrecorded) this.startOf(job, 1, job.since);
     this.startOf(job, Math.max(recorded.length, event.startedAt === undefined ? 0 : 1), at);
     const starts = this.starts.get(job) ?? [];
+    const result = job.kind === "pilot" ? (job.ending ?? event.result) : (job.attempt.ending ?? event.result);
+    const fate = result ? (result.detail ?? describeResult(result)) : "ended";
+    if (starts.length === 0) this.unstarted.push(waitingRowOf(job, `never started: ${fate}`, true));
     for (const [position, allocation] of starts.entries()) {
       const isLast = position === starts.length - 1;
+      allocation.fate = isLast ? fate : "requeued";
       const [from, to, ready] = recorded[position] ?? (isLast ? [event.startedAt, event.endedAt] : []);
       allocation.job = event.id ?? job.id;
       allocation.goneAt ??= at;

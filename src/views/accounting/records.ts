@@ -26,6 +26,10 @@ export interface Allocation extends Size {
   bookings: Booking[];
   /** Whether the scheduler may have given more than its size says. */
   mayBeLarger?: boolean;
+  /** The time that its job has asked for. */
+  limitMs?: number | null;
+  /** How a pilot has ended, in words. */
+  fate?: string;
 
   // By the controller's clock.
   queuedAt: number;
@@ -75,7 +79,7 @@ export interface Booking extends Size {
 export function newAllocation(
   known: Pick<
     Allocation,
-    "kind" | "site" | "queue" | "job" | "start" | "queuedAt" | "heardAt" | "mayBeLarger" | keyof Size
+    "kind" | "site" | "queue" | "job" | "start" | "queuedAt" | "heardAt" | "mayBeLarger" | "limitMs" | keyof Size
   >,
 ): Allocation {
   return {

@@ -39,6 +39,8 @@ export interface Report extends Books {
   state: RunState;
   startedAt: string;
   elapsed: number;
+  /** The part that a scheduler has allocated. */
+  charged: Books;
   /** What was not measured, in words. Empty if all was. */
   estimated: string[];
   sites: SiteReport[];
@@ -111,12 +113,16 @@ export function reportOf(view: RunView, balanced: Balance): Report {
     siteReport(name, accounts),
   );
   const tasks = taskReports(state.graph, balanced);
+  const neverJoined = accounts.flatMap(({ allocation: { kind, site, goneAt, nodes } }) =>
+    kind === "pilot" && goneAt !== null && nodes.length === 0 ? site : [],
+  );
   return {
     name: state.plan.name,
     state: runStateOf(view),
     startedAt: new Date(state.createdAt).toISOString(),
     elapsed: Math.max(0, Math.round(horizonOf(view) - state.createdAt)) / 1000,
     ...sumOf(accounts),
+    charged: sumOf(accounts.filter(({ allocation }) => allocation.kind !== "local")),
     estimated: estimates(view, accounts),
     sites,
     pilots: accounts.filter(({ allocation }) => allocation.kind === "pilot").map(pilotReport),
@@ -125,6 +131,6 @@ export function reportOf(view: RunView, balanced: Balance): Report {
     criticalPath: criticalPath(state.graph, accounts, state.createdAt),
     metrics: metricReports(balanced).filter(({ id }) => !state.plan.calibration || !id.startsWith("misfit/")),
     calibration: calibrationOf(state),
-    advice: adviceOn(sites, tasks, state.end === "cancelled"),
+    advice: adviceOn(sites, tasks, state.end === "cancelled", neverJoined),
   };
 }

@@ -98,11 +98,14 @@ export function seriesOf(accounts: Account[], began: number): Series {
       bump(bins, bin, height * (Math.min(last, bin + 1) - Math.max(first, bin)));
   };
   const series = { cores: levels(), gpus: levels(), running: zeros(), succeeded: zeros(), failed: zeros() };
+  const hasCharges = accounts.some(({ allocation }) => allocation.kind !== "local");
   for (const account of accounts) {
-    for (const unit of UNITS) spread(series[unit].allocated, account, account.allocation[unit]);
+    // Beside an allocation, this machine's idle cores would drown it.
+    const units = hasCharges && account.allocation.kind === "local" ? [] : UNITS;
+    for (const unit of units) spread(series[unit].allocated, account, account.allocation[unit]);
     for (const span of account.spans) {
       const wasted = isWasted(span.booking);
-      for (const unit of UNITS) spread(series[unit][wasted ? "wasted" : "work"], span, span.booking[unit]);
+      for (const unit of units) spread(series[unit][wasted ? "wasted" : "work"], span, span.booking[unit]);
       spread(series.running, span, 1);
       if (span.booking.result) bump(wasted ? series.failed : series.succeeded, (span.to - began) / binMs);
     }

@@ -3,7 +3,7 @@ import { MEMORY_FLOOR } from "./advice.ts";
 import { type Book, type Books, PART_TITLES, PARTS, percentages, UNITS, type Unit } from "./books.ts";
 import type { Report } from "./report.ts";
 import type { Spread } from "./spread.ts";
-import type { Use } from "./tasks.ts";
+import type { MetricReport, Use } from "./tasks.ts";
 
 /** A part of the report, as the terminal and the page both show it. */
 export interface TextTable {
@@ -30,14 +30,19 @@ function bookTable(report: Report, unit: Unit): TextTable {
   const { name, format } = scaleOf(report[unit]);
   const row = (label: string, { [unit]: book }: Books): string[][] =>
     book.allocated > 0 ? [[label, format(book.allocated), ...PARTS.map((part) => format(book.parts[part]))]] : [];
-  const shares = percentages(report[unit]);
+  // The cores of this machine cost nothing, so where there are both, the percentages are of the others.
+  const isMixed = report.charged[unit].allocated > 0 && report.charged[unit].allocated < report[unit].allocated;
+  const shares = percentages((isMixed ? report.charged : report)[unit]);
   const title = `${UNIT_TITLES[unit]}-${name}`;
+  const mark = report.estimated.length > 0 ? " ~" : "";
+  const whole = row(`run${mark}`, report);
   return {
     title: title.charAt(0).toUpperCase() + title.slice(1),
     head: ["", "allocated", ...PARTS.map((part) => PART_TITLES[part])],
     rows: [
-      ...row(report.estimated.length > 0 ? "run ~" : "run", report),
+      ...(isMixed ? row(`charged${mark}`, report.charged) : whole),
       ...(report[unit].allocated > 0 ? [["", "100%", ...PARTS.map((part) => `${shares[part].toFixed(1)}%`)]] : []),
+      ...(isMixed ? whole : []),
       ...report.sites.flatMap((site) => row(`site ${site.name}${site.estimated ? " ~" : ""}`, site)),
       ...report.tasks.flatMap((task) => row(`task ${task.name}${task.estimated ? " ~" : ""}`, task)),
       ...report.pilots.flatMap((pilot) =>
@@ -113,15 +118,41 @@ export function tablesOf(report: Report): TextTable[] {
   return tables.filter(({ rows }) => rows.length > 0);
 }
 
+/** With as many digits as it takes to tell them apart. */
+function distinctly(values: (number | null)[]): string[] {
+  const spelled = (digits: number): string[] =>
+    values.map((value) => (value === null ? "-" : String(Number(value.toPrecision(digits)))));
+  let digits = 6;
+  while (digits < 17 && new Set(spelled(digits)).size < new Set(values).size) digits++;
+  return spelled(digits);
+}
+
+function differenceOf({ value, reference }: MetricReport): string {
+  if (value === null || reference === null) return "-";
+  const signed = (number: number): string => `${number > 0 ? "+" : ""}${Number(number.toPrecision(3))}`;
+  return (
+    signed(value - reference) +
+    (reference === 0 ? "" : ` (${signed((100 * (value - reference)) / Math.abs(reference))}%)`)
+  );
+}
+
+/** The failures first. */
+export function inOrderOfNeed(metrics: MetricReport[]): MetricReport[] {
+  return metrics.toSorted((a, b) => Number(a.passed && !a.isOutdated) - Number(b.passed && !b.isOutdated));
+}
+
 export function metricsTable({ metrics }: Pick<Report, "metrics">): TextTable {
-  const shown = (value: number | null): string => (value === null ? "-" : String(Number(value.toPrecision(6))));
   return {
     title: "Metrics",
-    head: ["", "value", "reference", "least", "most", "result"],
-    rows: metrics.map(({ id, name, unit, value, reference, lower, upper, passed, checked }) => [
-      `${id} ${name}${unit ? ` (${unit})` : ""}`,
-      ...[value, reference, lower, upper].map(shown),
-      passed ? (checked ? "passed" : "recorded") : "FAILED",
-    ]),
+    head: ["", "value", "reference", "least", "most", "difference", "result"],
+    rows: metrics.map((metric) => {
+      const { id, name, unit, value, reference, lower, upper, passed, checked, isOutdated } = metric;
+      return [
+        `${id} ${name}${unit ? ` (${unit})` : ""}`,
+        ...distinctly([value, reference, lower, upper]),
+        differenceOf(metric),
+        isOutdated ? "A LATER ATTEMPT FAILED" : passed ? (checked ? "passed" : "recorded") : "FAILED",
+      ];
+    }),
   };
 }

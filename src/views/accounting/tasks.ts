@@ -33,6 +33,8 @@ export interface TaskReport extends Books {
 }
 
 export interface MetricReport extends Measurement {
+  /** A later attempt has ended without measuring it. */
+  isOutdated: boolean;
   checked: boolean;
   id: InstanceId;
   site: string;
@@ -97,16 +99,19 @@ export function taskReports(graph: Graph, { accounts, tasks }: Balance): TaskRep
 
 /** What each instance's latest attempt with any metrics measured. */
 export function metricReports({ accounts }: Balance): MetricReport[] {
-  const bookings = accounts.flatMap(({ spans }) =>
-    spans.flatMap(({ booking }) => (booking.result?.metrics ? [booking] : [])),
+  const ended = accounts.flatMap(({ spans }) => spans.flatMap(({ booking }) => (booking.result ? booking : [])));
+  const measured = ended.filter(({ result }) => result?.metrics).sort((a, b) => a.attempt - b.attempt);
+  const latest = new Map(measured.map((booking) => [booking.instance, booking]));
+  const outdated = new Set(
+    ended.flatMap(({ instance, attempt }) => (attempt > (latest.get(instance)?.attempt ?? attempt) ? instance : [])),
   );
-  const latest = new Map(bookings.sort((a, b) => a.attempt - b.attempt).map((booking) => [booking.instance, booking]));
   return [...latest.values()].flatMap(({ instance, request, result }) =>
     (result?.metrics ?? []).map((metric) => ({
       id: instance,
       site: request.site,
       ...metric,
       checked: isChecked(metric),
+      isOutdated: outdated.has(instance),
     })),
   );
 }

@@ -1,7 +1,7 @@
 // Turns `calibrate` into ordinary tasks.
 import { createHash } from "node:crypto";
 import type { Calibration } from "../../model/calibration.ts";
-import { VALUES_FILE } from "../../model/calibration.ts";
+import { SUMMARY_FILE, VALUES_FILE } from "../../model/calibration.ts";
 import { InputError } from "../../model/errors.ts";
 import type { Pairs } from "../../model/plan.ts";
 import { parseTemplate } from "../../model/template.ts";
@@ -118,7 +118,8 @@ export async function expandCalibration(
   const each = { iter: `0..${updates}`, member: isRange ? `0..${members.length - 1}` : members.map(String) };
   const min_success = model.flatMap((step) => textsOf(child(step.keys, "min_success")))[0] ?? null;
   const judge = responses.length > 0 ? "misfit" : last.entry.key;
-  const own = (ending: string): string => `${folder.replaceAll("${", "$$${")}/\${iter}/\${member}.${ending}`;
+  const within = (path: string): string => `${folder.replaceAll("${", "$$${")}/${path}`;
+  const own = (ending: string): string => within(`\${iter}/\${member}.${ending}`);
   const variables = parameters.flatMap(({ variable }) => variable ?? []);
   const inRows = variables.length > MOST_VALUES_IN_ROWS ? [] : variables;
   const load = inRows.length === 0 ? LOAD_VALUES : `${LOAD_VALUES}; cat ${VALUES_FILE} >>"$DROVER_EMIT"`;
@@ -168,7 +169,10 @@ export async function expandCalibration(
   const inputs = ert?.templates ?? [];
   const isObserved = measured.observations.length > 0;
   const paths = responses.map((path) => wordOf(path.startsWith("/") ? path : `${cwd}/${path}`));
-  const before = treeOf({ sample: { ...local, run: command("sample", ensemble), inputs } }, keys.location);
+  const before = treeOf(
+    { sample: { ...local, run: command("sample", ensemble), inputs, outputs: within("0/normals.json") } },
+    keys.location,
+  );
   const tasks: Literal = {
     ...(responses.length > 0 && {
       misfit: {
@@ -177,13 +181,15 @@ export async function expandCalibration(
         min_success,
         after: last.entry.key,
         run: `${command("misfit", measured)} ${paths.join(" ")}`,
+        outputs: own("responses"),
         metrics: isObserved ? { misfit: metric("misfit") } : null,
       },
     }),
     summary: {
       ...local,
       each: { iter: each.iter },
-      after: judge,
+      after: [judge, updates > 0 ? "sample & update[iter-1]" : "sample"],
+      outputs: [within("${iter}/parameters.csv"), within(`\${iter}/${SUMMARY_FILE}`)],
       upstream: "true",
       run: command("summary", ensemble, measured),
       metrics: { members: metric("members"), ...(isObserved && { misfit: metric("misfit") }) },
@@ -194,6 +200,7 @@ export async function expandCalibration(
         each: { iter: `0..${updates - 1}` },
         after: "summary",
         run: command("update", ensemble, method),
+        outputs: within("${iter+1}/normals.json"),
         inputs,
         metrics: { used: metric("used"), left_out: metric("left_out") },
       },

@@ -120,7 +120,7 @@ export async function readMeasured(keys: Keys): Promise<Measured> {
     const fault = [
       !responses.includes(response) &&
         `there is no response "${response}"; ${suggest(response, responses, "name its file under responses")}`,
-      !/^\d+$/.test(index) && "the index must be a whole number, from 0",
+      !/^\d+(\.0*)?$/.test(index) && "the index must be a whole number, from 0",
       Number.isNaN(observed.value) && "the value must be a number, with a point for its decimals",
       observed.error <= 0 && "the error must be a number above 0, in the unit of the value",
     ].find(Boolean);
