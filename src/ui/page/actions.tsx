@@ -18,13 +18,17 @@ interface Props extends Tallied {
 }
 
 /** In the past tense, so that it stays true for as long as it is shown. */
-function outcomeOf(type: Action, { done, count, affected, problem }: Answer): string {
+function outcomeOf(type: Action, { done, count, affected, problem }: Answer, hasReloaded: boolean): string {
   // The notice of a cancel says how that stands.
   if (problem || !done) return type === "cancel" ? "" : (problem ?? `The ${type} is not confirmed.`);
   const [tasks, others] = [plural(affected ?? 0, "task"), (count ?? 0) - (affected ?? 0)];
   return {
     cancel: `${affected} cancelled${others > 0 ? `; ${others} had finished` : ""}.`,
-    retry: count ? `Retried ${tasks}.` : "",
+    retry: count
+      ? `Retried ${tasks}.`
+      : hasReloaded
+        ? ""
+        : "Nothing was retried. A failure in an old cycle takes Rerun, under Cycles.",
     rerun: `Set ${tasks} to run again.`,
     skip: `Marked ${tasks} to be passed over.`,
     hold: `Held ${tasks}${others > 0 ? `; ${others} had been sent out already` : ""}.`,
@@ -87,7 +91,7 @@ export function Actions({ run, overview, target, offersMore, counts, handled = 0
         all: type === "retry" || undefined,
         resume,
       });
-      setOutcome(`${changed ? "Reloaded. " : ""}${outcomeOf(type, answer)}`);
+      setOutcome(`${changed ? "Reloaded. " : ""}${outcomeOf(type, answer, changed !== undefined)}`);
     } catch (error) {
       setOutcome(`The ${type} has failed. ${problemOf(error)}`);
     }

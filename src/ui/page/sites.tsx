@@ -55,7 +55,9 @@ function Allocation({ title, state, reason, running, nodes }: AllocationSummary)
 
 function cellsOf({ job, start, queue, cores, gpus, left, fate, coreSeconds, gpuSeconds }: JobRow): string[] {
   const hours = (seconds: number, unit: string): string =>
-    seconds < 360 ? `${seconds.toFixed(0)} ${unit}-seconds` : `${(seconds / 3600).toFixed(1)} ${unit}-hours`;
+    seconds < 360
+      ? `${seconds.toFixed(seconds < 10 ? 1 : 0)} ${unit}-seconds`
+      : `${(seconds / 3600).toFixed(1)} ${unit}-hours`;
   return [
     `${job ?? "?"}${start !== null && start > 1 ? `, start ${start}` : ""}`,
     queue ?? "default",
