@@ -24,3 +24,5 @@ tasks:
   estimate:
     after: throw
     run: seq -f 'hits.%.0f' "$members" | xargs cat | awk -f ../estimate.awk | tee pi.txt
+    metrics:
+      pi: { match: 'pi = (\S+)' }

@@ -1,8 +1,9 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { afterAll, beforeAll, vi } from "vitest";
 import { outputOf } from "../support/processes.ts";
 import { testOn } from "../support/slurm.ts";
+import { follow } from "../support/tutorial.ts";
 import { useLab } from "../support/use-lab.ts";
 
 // These build and pack, so they are many times slower while the other files take the cores.
@@ -25,7 +26,6 @@ beforeAll(async () => {
   for (const file of files.filter(existsSync)) cpSync(file, `${origin}/${file}`, { verbatimSymlinks: true });
   await sh(origin, "git init -q; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm Test");
   await sh(root, "git clone -q origin clone");
-  await sh(clone, /^npm ci && node .*/m.exec(readFileSync("README.md", "utf8"))[0]);
 });
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 
@@ -36,13 +36,11 @@ async function expectToRun(f, drover, expect) {
   expect(f.marks()).toEqual(["installed"]);
 }
 
-test("the README's first command works alone in a clean clone", ({ expect }) => {
-  expect(readFileSync(`${clone}/examples/pi/out/pi.txt`, "utf8")).toMatch(/^pi = 3\.1/);
-});
-
-test("a clone installs under a prefix", async ({ flow, expect }) => {
-  const f = flow(null);
-  await sh(clone, 'npm install --global --prefix "$1" .', f.home);
+// The tests below use the clone as this one leaves it.
+test("the README's first commands work in a clean clone", async ({ flow, expect }) => {
+  const f = flow(null, { env });
+  const spell = (command) => command.replace("npm ci", `cd ${clone} && npm ci`).replaceAll("~/.local", f.home);
+  await follow("README.md", f, expect, spell);
   await expectToRun(f, `${f.home}/bin/drover`, expect);
 });
 

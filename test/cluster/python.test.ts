@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { afterAll, beforeAll, describe } from "vitest";
 import { outputOf, until } from "../support/processes.ts";
 import { jobsOf, testOn } from "../support/slurm.ts";
+import { follow } from "../support/tutorial.ts";
 import { useLab } from "../support/use-lab.ts";
 
 const lab = await useLab("slurm24");
@@ -45,6 +46,10 @@ describe.concurrent("the wheel, for an ordinary user with no Node", () => {
     await printed(flow, "drover", "run", "flow.yaml");
     expect(flow.marks()).toEqual(["job in Slurm", "packed in Slurm"]);
   });
+
+  test.for(["python", "cluster"])("follows the tutorial %s word for word", (name, { slurm, expect }) =>
+    follow(`docs/tutorials/${name}.md`, withWheel(slurm({})), expect),
+  );
 
   test("runs the adaptive example in one pilot, and after a kill repeats nothing", async ({ slurm, expect }) => {
     const flow = withWheel(slurm({}));
