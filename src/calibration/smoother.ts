@@ -81,14 +81,21 @@ export function update(
   // An observation moves a parameter only if the two are correlated by more than chance would give.
   const least = localisation === "adaptive" ? 3 / Math.sqrt(prior.columns) : localisation;
   const unitSpread = withUnitRows(spread).transpose();
-  const posterior: number[][] = [];
+  const [left, right, surprises] = [weighted.to2DArray(), directions.transpose().to2DArray(), surprise.to2DArray()];
+  const posterior = prior.to2DArray();
   for (let from = 0; from < prior.rows; from += BLOCK) {
-    const block = (matrix: Matrix): Matrix =>
-      matrix.subMatrix(from, Math.min(from + BLOCK, prior.rows) - 1, 0, matrix.columns - 1);
-    const correlations = withUnitRows(block(anomalies)).mmul(unitSpread);
-    const gain = block(weighted).mmul(directions);
-    gain.apply((row, column) => Math.abs(correlations.get(row, column)) > least || gain.set(row, column, 0));
-    posterior.push(...block(prior).add(gain.mmul(surprise)).to2DArray());
+    const block = anomalies.subMatrix(from, Math.min(from + BLOCK, prior.rows) - 1, 0, prior.columns - 1);
+    for (const [at, correlations] of withUnitRows(block).mmul(unitSpread).to2DArray().entries()) {
+      const [row = [], own = []] = [posterior[from + at], left[from + at]];
+      // Few entries of the gain are kept, so only those are worked out.
+      correlations.forEach((correlation, observation) => {
+        if (Math.abs(correlation) <= least) return;
+        const [other = [], moves = []] = [right[observation], surprises[observation]];
+        const gain = own.reduce((sum, value, k) => sum + value * (other[k] ?? 0), 0);
+        for (let member = 0; member < row.length; member++)
+          row[member] = (row[member] ?? 0) + gain * (moves[member] ?? 0);
+      });
+    }
   }
   return posterior;
 }

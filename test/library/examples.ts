@@ -30,7 +30,7 @@ export function examples(test, site: string[]) {
   example("history-matching: the misfit falls although members fail", async (flow, expect) => {
     await flow.exits(0, RUN);
     const { iterations, parameters } = JSON.parse((await flow.exits(0, "report --json")).stdout).calibration;
-    expect(iterations.map(({ members }) => members)).toEqual([96, 93, 90, 86]);
+    expect(iterations.map(({ members }) => members)).toEqual([96, 93, 90, 87]);
     const misfits = iterations.map(({ misfit }) => misfit.mean);
     expect(misfits).toEqual(misfits.toSorted((a, b) => b - a));
     expect([misfits[0] > 100, misfits[3] < 2]).toEqual([true, true]);

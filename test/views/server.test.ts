@@ -101,15 +101,21 @@ test.concurrent("a bad request is told what to send, and the document says the s
 
   const { paths, components } = (await api("openapi.json")).body;
   const isDocumented = new Ajv({ strict: false }).compile(components.schemas.Intervention);
-  const noType = "send JSON with a type, which is one of cancel, retry, hold, release";
+  const noType = "send JSON with a type, which is one of cancel, retry, hold, release, rerun, skip, reload";
   const badTargets = "targets must be a list of task names, ids or globs";
   const badTimeout = "timeout must be a number of seconds, up to a day";
   for (const [body, message] of [
     ["hold", noType],
     [["hold"], noType],
     [{ kind: "hold" }, noType],
-    [{ type: "hold", target: ["a"] }, 'unknown key "target"; the keys are type, targets and timeout'],
-    [JSON.parse('{"type": "hold", "__proto__": 1}'), 'unknown key "__proto__"; the keys are type, targets and timeout'],
+    [
+      { type: "hold", target: ["a"] },
+      'unknown key "target"; the keys are type, targets, timeout, all, changed and resume',
+    ],
+    [
+      JSON.parse('{"type": "hold", "__proto__": 1}'),
+      'unknown key "__proto__"; the keys are type, targets, timeout, all, changed and resume',
+    ],
     [{ type: "hold", targets: "a" }, badTargets],
     [{ type: "hold", targets: null }, badTargets],
     [{ type: "hold", targets: [1] }, badTargets],

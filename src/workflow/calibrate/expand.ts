@@ -45,7 +45,7 @@ function modelOf(top: Section, keys: Keys, families: Families): ModelStep[] {
   for (const { key, location } of OWN_TASKS.flatMap((name) => entries.get(name) ?? []))
     top.context.problems.add(location, `calibrate adds a task named ${key}; give this one another name`);
   if (textsOf(keys.get("task")).length === 0)
-    keys.refuse("task", "name the task that runs the model, as in task: simulate");
+    keys.refuse("task", "task is missing; name the one that runs the model, as in task: simulate");
   const named = keys.readList("task", (name) => {
     const entry = entries.get(name);
     if (entry === undefined) throw new InputError(`there is no task ${name}; ${suggest(name, entries.keys())}`);

@@ -44,7 +44,7 @@ function readMembers(keys: Keys, design: Map<string, string[]> | null): number[]
   const count = keys.read("members", (text) => parseCount(text, 1));
   const [rows] = design?.values() ?? [];
   if (!keys.has("members") && !keys.has("design"))
-    keys.refuse("members", "say how many members there are, as in members: 100");
+    keys.refuse("members", "members is missing; say how many there are, as in members: 100");
   const numbers = design?.get("member")?.map((text) => (/^\d+$/.test(text) ? Number(text) : -1));
   if (numbers && (numbers.includes(-1) || new Set(numbers).size < numbers.length))
     keys.refuse("design", "its column member must hold whole numbers from 0, each once");

@@ -27,7 +27,10 @@ export function readHypercube(table: Tree, context: Context): Axis | null {
   const seed = keys.read("seed", String) ?? "0";
   const entries = entriesOf(keys.get("parameters"));
   if (!keys.has("sample") || entries.length === 0)
-    keys.refuse("sample", "write it as {sample: 200, seed: 1, parameters: {a: uniform 0 1}}");
+    keys.refuse(
+      "sample",
+      "a sample needs its size and its parameters; write it as {sample: 200, seed: 1, parameters: {a: uniform 0 1}}",
+    );
   else if (count !== null && count > MOST_SAMPLES) keys.refuse("sample", `that is over ${MOST_SAMPLES}; use fewer`);
   if (count === null || count > MOST_SAMPLES) return null;
   const columns = entries.map((entry) => {
