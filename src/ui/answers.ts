@@ -72,7 +72,8 @@ const overview = named(
   object({
     ...all(["name", "dir", "runId", "startedAt", "updatedAt"], text),
     ...holds,
-    cycle: maybe(text),
+    ...all(["cycles", "targets"], list(text)),
+    targetsEnd: maybe(z.enum(["succeeded", "failed", "cancelled"])),
     state: runState,
     counts: counts,
     controller: maybe(object({ host: text, pid: whole })),

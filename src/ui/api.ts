@@ -11,7 +11,7 @@ export type { Cells } from "../views/cells.ts";
 export { LETTERS, NO_INSTANCE } from "../views/letters.ts";
 export type { AllocationSummary, NodeSummary, SiteSummary, TaskSummary } from "../views/overview.ts";
 
-export const ACTIONS = ["cancel", "retry", "hold", "release", "rerun", "skip", "reload"] as const;
+export const ACTIONS = ["cancel", "retry", "hold", "release", "rerun", "skip", "reload", "continue"] as const;
 export type Action = (typeof ACTIONS)[number];
 
 export interface RunEntry {

@@ -99,7 +99,7 @@ const PATHS: Record<string, Json> = {
     post: {
       operationId: "intervene",
       summary:
-        "Does what the command of that name does; skip is mark succeeded --in-turn. A cancel answers once its jobs are seen to be gone.",
+        "Does what the command of that name does; skip is mark succeeded --in-turn, and continue starts a controller. A cancel answers once its jobs are seen to be gone.",
       parameters: onRun(),
       requestBody: { required: true, ...json("What to do.", intervention) },
       responses: {

@@ -48,6 +48,7 @@ export const logQuery = z.object({
 });
 
 export const cyclesQuery = z.object({
+  parameter: about(z.optional(z.string()), "One of the run's cycles; by default the first."),
   from: about(z.optional(z.string()), "The first cycle to give. By default one just before the present."),
   count: about(z._default(whole.check(z.gte(1), z.lte(100)), 12), "How many to give."),
 });

@@ -86,8 +86,8 @@ export function apiRoutes(catalogue: Catalogue): Hono {
   get("/instances", (context, view) => instancesOf(context, asOfLastNews(view)));
   get("/instance", (context, view) => instanceIn(context, asOfLastNews(view)));
   get("/cycles", (context, view) => {
-    const { from, count } = checked(cyclesQuery, context.req.query());
-    return cyclesOf(view, from, count) ?? missing("the run has no cycles");
+    const { parameter, from, count } = checked(cyclesQuery, context.req.query());
+    return cyclesOf(view, parameter, from, count) ?? missing("the run has no such cycles");
   });
   get("/jobs", async (context, _, run): Promise<Jobs> => {
     const { site, offset, limit } = checked(jobsQuery, context.req.query());

@@ -18,7 +18,7 @@ import { countsIn, waitingAmong } from "../views/counts.ts";
 import { heldInRun, overviewOf } from "../views/overview.ts";
 import type { RunReader, RunView } from "../views/run.ts";
 import { runStateOf } from "../views/status.ts";
-import type { Accounting, Answer, Overview, RunEntry } from "./api.ts";
+import type { Accounting, Action, Answer, Overview, RunEntry } from "./api.ts";
 import { CancelWatch } from "./cancel-watch.ts";
 import type { Asked } from "./requests.ts";
 
@@ -35,7 +35,7 @@ export function sharedReads(reader: RunReader): () => Promise<RunView> {
 
 /** With no controller nothing is heard, so no age may grow. */
 export function asOfLastNews(view: RunView): RunView {
-  return view.controller ? view : { ...view, now: view.state.updatedAt };
+  return view.controller ? view : { ...view, now: view.state.updatedAt, isFrozen: true };
 }
 
 /** A run that somebody is looking at. Each look reads only what the journal has gained. */
@@ -89,7 +89,11 @@ export class WatchedRun {
     return { report: reportOf(view, balanced), series: seriesOf(balanced.accounts, view.state.createdAt) };
   }
 
-  private async interventionOf({ state }: RunView, { type, targets, all, changed }: Asked): Promise<Intervention> {
+  private async interventionOf(
+    { state }: RunView,
+    type: Exclude<Action, "continue">,
+    { targets, all, changed }: Asked,
+  ): Promise<Intervention> {
     if (type === "retry") return { type, targets, all };
     if (type === "rerun") return rerunningOf(targets, {});
     if (type === "skip") return { type: "mark", targets, as: "succeeded", inTurn: true };
@@ -104,12 +108,16 @@ export class WatchedRun {
   /** It goes on to its end, whether or not anyone still waits for the answer. */
   async intervene(view: RunView, asked: Asked): Promise<Answer> {
     const { type, targets, timeout, resume } = asked;
+    if (type === "continue") {
+      if (view.state.end === null) await ensureController(this.layout);
+      return { done: true, count: 0, affected: 0, problem: null };
+    }
     const client = new RunClient(this.layout, async () => view);
     // A mistake in a name must not show as a cancel that failed.
     await client.check(targets);
     const cancelled = countsIn(view.state).cancelled;
     const answering = client
-      .steer(await this.interventionOf(view, asked), timeout * 1000)
+      .steer(await this.interventionOf(view, type, asked), timeout * 1000)
       .then(async ({ done, count, unsaved, lastResort, state }): Promise<Answer> => {
         const left = lastResort?.left.map((what) => ` This may still be alive: ${what}.`).join("") ?? "";
         const unheard = count === null ? `The controller has not answered; the ${type} waits in its inbox.` : null;

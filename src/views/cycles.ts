@@ -7,6 +7,7 @@ import { InputError } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
 import { hasDates, isSeries, ordinalOf, spell, termOf, termsBelow } from "../model/series.ts";
 import { isOpen } from "../model/space.ts";
+import { namesOfAxis } from "../model/variants.ts";
 import { leadingState, STATES } from "./graph-states.ts";
 import { Reasons } from "./reasons.ts";
 import type { RunView } from "./run.ts";
@@ -33,14 +34,12 @@ export interface Cycles {
   tasks: { name: string; cells: (CycleCell | null)[] }[];
 }
 
-export function cycleOf({ tasks }: Plan): string | null {
+export function cycleParameters({ tasks }: Plan): string[] {
   const axes = tasks.flatMap(({ each }) => each);
-  const axis =
-    axes.find(isOpen) ??
-    axes.find(
-      (each) => each.kind === "passes" || (isSeries(each) && (hasDates(each) || /^(cycle|iter)$/.test(each.name))),
-    );
-  return axis && "name" in axis ? axis.name : null;
+  const bounded = axes.filter(
+    (each) => each.kind === "passes" || (isSeries(each) && (hasDates(each) || /^(cycle|iter)$/.test(each.name))),
+  );
+  return [...new Set([...axes.filter(isOpen), ...bounded].flatMap(namesOfAxis))];
 }
 
 /** One task's values, in order. */
@@ -98,10 +97,15 @@ function presentOf(tasks: Instances[], all: Terms[], name: string, reasons: Reas
   return present;
 }
 
-export function cyclesOf(view: RunView, from: string | undefined, count: number): Cycles | null {
+export function cyclesOf(
+  view: RunView,
+  named: string | undefined,
+  from: string | undefined,
+  count: number,
+): Cycles | null {
   const { state } = view;
-  const parameter = cycleOf(state.plan);
-  if (parameter === null) return null;
+  const parameter = cycleParameters(state.plan).find((name) => name === (named ?? name));
+  if (parameter === undefined) return null;
   const cycling = [...state.graph.byTask.values()].flatMap((instances) => {
     const terms = termsOfTask(instances, parameter, state);
     return terms ? { instances, terms } : [];

@@ -1,7 +1,8 @@
 import { type Agent, countsOf, Flag, type Instances, type State, Status, stateOf } from "../engine/read.ts";
 import type { Counts } from "../model/assignment.ts";
+import type { RunEnd } from "../model/events.ts";
 import type { Site } from "../model/plan.ts";
-import { cycleOf } from "./cycles.ts";
+import { cycleParameters } from "./cycles.ts";
 import { type GraphEdge, type GraphTask, taskGraph } from "./graph.ts";
 import { Reasons } from "./reasons.ts";
 import type { RunView } from "./run.ts";
@@ -76,8 +77,11 @@ export interface RunSummary extends RunStatus {
   /** Instances that a hold keeps from starting, and whether one is on the whole run. */
   held: number;
   isHeld: boolean;
-  /** The parameter that it cycles over. */
-  cycle: string | null;
+  /** The parameters that it cycles over. */
+  cycles: string[];
+  /** The tasks that the last `drover run` was limited to, and how those have ended. */
+  targets: string[];
+  targetsEnd: RunEnd | null;
   startedAt: string;
   /** A line for each task and reason. */
   stale: string[];
@@ -212,7 +216,9 @@ export function overviewOf(view: RunView): RunSummary {
     startedAt: new Date(createdAt).toISOString(),
     runId: view.state.runId,
     ...heldInRun(view.state),
-    cycle: cycleOf(plan),
+    cycles: cycleParameters(plan),
+    targets: graph.targets,
+    targetsEnd: view.state.targetsEnd,
     stale: staleGroups(graph).slice(0, STALE_LISTED).map(describeStale),
     tasks: tasks.map((task) => ({ ...task, ...aboutTable(graph.byTask.get(task.name) as Instances, reasons) })),
     edges,

@@ -277,7 +277,9 @@ export class Reasons {
             : `it ${describeResult(attempt.ending)}`,
       );
     const silent = [...state.troubles.values()].find(({ kind }) => kind === "listing");
-    if (controller === null) parts.push(`this news is ${age(state.heardAt, now)} old, for no controller is running`);
+    if (this.view.isFrozen) parts.push("that was when a controller last ran");
+    else if (controller === null)
+      parts.push(`this news is ${age(state.heardAt, now)} old, for no controller is running`);
     else if (silent && job) parts.push(`this news is ${age(silent.heardAt ?? silent.since, now)} old`);
     return parts.join("; ");
   }

@@ -24,6 +24,8 @@ export interface RunView {
   /** With no controller: the jobs that are to be one, under `--as-job`. */
   chain: Chain | null;
   now: number;
+  /** `now` is the time of its last news. */
+  isFrozen?: boolean;
   damage: string[];
   /** Who cannot write, and why: an agent, or with null the controller. */
   faults: { agent: Agent | null; code: string }[];

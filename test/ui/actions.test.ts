@@ -14,7 +14,7 @@ test("Retry starts a controller, takes tolerated failures too, and its message g
     expect(await button(name).isDisabled(), name).toBe(true);
   f.write("mended", "");
   await click("button", "Retry all");
-  await sees("Retried 2 tasks.");
+  await sees("Retried 2 tasks, and what follows.");
   await sees("2 succeeded");
   await page.getByText("Retried").waitFor({ state: "detached" });
   expect([f.marks(), await button("Retry all").isDisabled(), mishaps]).toEqual([["a", "a", "b", "b"], true, []]);
@@ -134,4 +134,22 @@ test("Sites keeps a pilot that has ended, and the report leads with what Slurm g
   );
   await sees("held by no task");
   expect(mishaps).toEqual([]);
+});
+
+test("Retry keeps to the run's targets, and Continue goes on with a stopped run", async ({ flow, expect }) => {
+  const f = flow({ tasks: { a: { run: "mark; test -e mended" }, other: { run: "mark; await go" } } });
+  await f.exits(1, `${RUN} a`);
+  const { mishaps, sees, click } = await visit(f);
+  await sees("The targets have failed: a");
+  f.write("mended", "");
+  await click("button", "Retry all");
+  await sees("The targets have succeeded: a");
+  expect(f.marks()).toEqual(["a", "a"]);
+  const run = f.start(RUN);
+  await f.untilMarks(3);
+  await run.kill();
+  f.open("go");
+  await click("button", "Continue");
+  await sees("2 succeeded");
+  expect([f.marks(), mishaps]).toEqual([["a", "a", "other"], []]);
 });

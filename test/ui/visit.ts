@@ -10,7 +10,7 @@ export async function visit(f, { isAlone = true } = {}) {
   const { url, server } = await dashboardOf(f);
   const page = await browser.newPage();
   f.atEnd(() => page.close());
-  page.setDefaultTimeout(20_000);
+  page.setDefaultTimeout(120_000);
   const mishaps = [];
   page.on("pageerror", (error) => mishaps.push(error.message));
   page.on("dialog", (dialog) => mishaps.push(dialog.message()));

@@ -101,7 +101,7 @@ test.concurrent("a bad request is told what to send, and the document says the s
 
   const { paths, components } = (await api("openapi.json")).body;
   const isDocumented = new Ajv({ strict: false }).compile(components.schemas.Intervention);
-  const noType = "send JSON with a type, which is one of cancel, retry, hold, release, rerun, skip, reload";
+  const noType = "send JSON with a type, which is one of cancel, retry, hold, release, rerun, skip, reload, continue";
   const badTargets = "targets must be a list of task names, ids or globs";
   const badTimeout = "timeout must be a number of seconds, up to a day";
   for (const [body, message] of [

@@ -63,9 +63,16 @@ export async function continueAsItIs({ dir, open }: { dir: string; open?: boolea
   const source = await (state?.isPlanned
     ? Source.open(originOfRun(state.plan), { dir, jobs: state.choices.cores })
     : Source.open(originOfAdded(), { dir }));
+  // What is added has to run, whatever the last `drover run` was limited to.
+  const targets = open ? [] : state?.graph.targets;
   const flags = { keepOpen: open, closesWhenIdle: open };
   try {
-    return await control(world, layout, await prepareRun(world, source, { ...flags, keepsFailures: true }), flags);
+    return await control(
+      world,
+      layout,
+      await prepareRun(world, source, { ...flags, targets, keepsFailures: true }),
+      flags,
+    );
   } catch (error) {
     if (error instanceof RunHeld) return EXIT.held;
     throw error;

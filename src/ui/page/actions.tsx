@@ -25,7 +25,7 @@ function outcomeOf(type: Action, { done, count, affected, problem }: Answer, has
   return {
     cancel: `${affected} cancelled${others > 0 ? `; ${others} had finished` : ""}.`,
     retry: count
-      ? `Retried ${tasks}.`
+      ? `Retried ${tasks}, and what follows.`
       : hasReloaded
         ? ""
         : "Nothing was retried. A failure in an old cycle takes Rerun, under Cycles.",
@@ -34,6 +34,7 @@ function outcomeOf(type: Action, { done, count, affected, problem }: Answer, has
     hold: `Held ${tasks}${others > 0 ? `; ${others} had been sent out already` : ""}.`,
     release: "Released.",
     reload: "Reloaded.",
+    continue: "",
   }[type];
 }
 
@@ -82,18 +83,21 @@ export function Actions({ run, overview, target, offersMore, counts, handled = 0
     setOutcome("");
     // A cancel may take minutes, and may be pressed again.
     setBusy(type !== "cancel");
+    let before = "";
     try {
-      if (changed) await post({ type: "reload", changed });
-      const resume = type === "retry" || type === "rerun";
+      if (changed) await post({ type: "reload", changed, resume: true });
+      before = changed ? "Reloaded. " : "";
+      // A skip lets a run that has failed go on, but does not start one that somebody has stopped.
+      const resume = type === "retry" || type === "rerun" || (type === "skip" && overview.state !== "stopped");
       const answer = await post({
         type,
         targets: target === undefined ? [] : [target],
         all: type === "retry" || undefined,
         resume,
       });
-      setOutcome(`${changed ? "Reloaded. " : ""}${outcomeOf(type, answer, changed !== undefined)}`);
+      setOutcome(`${before}${outcomeOf(type, answer, changed !== undefined)}`);
     } catch (error) {
-      setOutcome(`The ${type} has failed. ${problemOf(error)}`);
+      setOutcome(`${before}The ${type} has failed. ${problemOf(error)}`);
     }
     setBusy(false);
   }

@@ -23,15 +23,26 @@ function sumOf(cells: CycleCell[]): Tallied {
   return { counts, handled: sum((cell) => cell.handled), held: sum((cell) => cell.held) };
 }
 
-export function CyclesView({ run, overview, from }: { run: string; overview: Overview; from: string }): JSX.Element {
+export function CyclesView({
+  run,
+  overview,
+  from,
+  named,
+}: {
+  run: string;
+  overview: Overview;
+  from: string;
+  named: string;
+}): JSX.Element {
+  const parameter = named || (overview.cycles[0] ?? "");
   const count = Math.max(3, Math.min(12, Math.floor((innerWidth - 160) / 90)));
   const polled = useJson<Cycles>(
-    `runs/${run}/cycles?${new URLSearchParams({ count: `${count}`, ...(from && { from }) })}`,
+    `runs/${run}/cycles?${new URLSearchParams({ parameter, count: `${count}`, ...(from && { from }) })}`,
   );
   const [chosen, choose] = useState<Choice | null>(null);
   const [tasks, pager] = usePage(polled.value?.tasks ?? []);
-  const { parameter = overview.cycle, values = [], earlier, later } = polled.value ?? {};
-  const go = (value: string | null | undefined): void => location.assign(linkTo(run, "cycles", value ?? ""));
+  const { values = [], earlier, later } = polled.value ?? {};
+  const go = (value: string | null | undefined): void => location.assign(linkTo(run, "cycles", value ?? "", parameter));
   const cells = (polled.value?.tasks ?? []).flatMap(({ name, cells }) =>
     chosen && [name, "*"].includes(chosen.task) ? (cells[values.indexOf(chosen.value)] ?? []) : [],
   );
@@ -51,6 +62,17 @@ export function CyclesView({ run, overview, from }: { run: string; overview: Ove
   return (
     <section class="card">
       <div class="buttons">
+        {overview.cycles.length > 1 &&
+          overview.cycles.map((name) => (
+            <button
+              key={name}
+              type="button"
+              aria-pressed={name === parameter}
+              onClick={() => location.assign(linkTo(run, "cycles", "", name))}
+            >
+              {name}
+            </button>
+          ))}
         <button type="button" disabled={!earlier} onClick={() => go(earlier)}>
           Earlier
         </button>

@@ -11,6 +11,7 @@ import { Blockers, HOLD_UP_WORDS } from "./summary.tsx";
 const MOST_BOXES = 300;
 /** With more tasks, families start folded. */
 const MOST_UNFOLDED = 20;
+const LEGIBLE = 0.7;
 const LEGEND: Look[] = [
   "waiting",
   "held",
@@ -81,6 +82,13 @@ export function GraphView({ run, overview: { tasks, edges: all } }: { run: strin
     () => frame.current?.querySelector(".found")?.scrollIntoView({ block: "nearest", inline: "center" }),
     [sought, zoom],
   );
+  // Words that are too small to read are no use, so a large graph opens at what holds it back.
+  useEffect(() => setZoom(scale() < LEGIBLE ? LEGIBLE : null), []);
+  useEffect(() => {
+    const [box, blocker] = [frame.current, frame.current?.querySelector(".blocking")];
+    if (box && blocker && sought === "")
+      box.scrollLeft += blocker.getBoundingClientRect().left - box.getBoundingClientRect().left - box.clientWidth / 4;
+  }, [zoom === null]);
   const toggle = (family: string): void =>
     setFolded(new Set(folded.has(family) ? [...folded].filter((each) => each !== family) : [...folded, family]));
   const scale = (): number => zoom ?? Math.min(1, (frame.current?.clientWidth ?? 1) / (layout?.width ?? 1));

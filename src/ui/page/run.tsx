@@ -1,10 +1,12 @@
 import type { JSX } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
+import { readable } from "../../model/ids.ts";
+import { some } from "../../model/words.ts";
 import type { Accounting, Overview } from "../api.ts";
 import { ReportView } from "../parts/report.tsx";
 import { Badge, Progress, Tally } from "../parts/states.tsx";
 import { Actions } from "./actions.tsx";
-import { linkTo, timeOf, useJson } from "./client.ts";
+import { linkTo, problemOf, request, timeOf, useJson } from "./client.ts";
 import { CyclesView } from "./cycles.tsx";
 import { Ensemble } from "./ensemble.tsx";
 import { GraphView } from "./graph.tsx";
@@ -44,6 +46,34 @@ export function Whereabouts({
   );
 }
 
+function Stopped({ run, overview: { targets, targetsEnd } }: { run: string; overview: Overview }): JSX.Element {
+  const [problem, setProblem] = useState("");
+  const goOn = (): Promise<unknown> =>
+    request(`runs/${run}/interventions`, { method: "POST", body: '{"type": "continue"}' }).catch((error) =>
+      setProblem(problemOf(error)),
+    );
+  return targetsEnd === null ? (
+    <Notice tone="queued" title="No controller is running">
+      <div class="buttons">
+        <p>Jobs that were sent out go on, and this page hears nothing of them.</p>
+        <button type="button" onClick={goOn}>
+          Continue
+        </button>
+        <output>{problem}</output>
+      </div>
+    </Notice>
+  ) : (
+    <Notice
+      tone={targetsEnd === "succeeded" ? "succeeded" : "queued"}
+      title={`The targets ${targetsEnd === "cancelled" ? "were" : "have"} ${targetsEnd}: ${readable(some(targets))}`}
+    >
+      <p>
+        No job is left. The other tasks were not asked for; <code>drover run</code> with no target runs them.
+      </p>
+    </Notice>
+  );
+}
+
 function LiveReport({ run }: { run: string }): JSX.Element {
   const polled = useJson<Accounting>(`runs/${run}/report`, 5000);
   return (
@@ -65,7 +95,7 @@ function Tab({ run, tab, subject, detail, overview }: Props & { overview: Overvi
     case "sites":
       return <Sites run={run} overview={overview} />;
     case "cycles":
-      return <CyclesView run={run} overview={overview} from={subject} />;
+      return <CyclesView key={detail} run={run} overview={overview} from={subject} named={detail} />;
     case "results":
       return <Results key={subject} run={run} overview={overview} task={subject} />;
     case "report":
@@ -110,13 +140,7 @@ export function Run(props: Props): JSX.Element {
       <Progress {...tallied} />
       <Tally {...tallied} />
       {cancel && <CancelNotice cancel={cancel} />}
-      {state === "stopped" && (
-        <Notice tone="queued" title="No controller is running">
-          <p>
-            Jobs that were sent out go on, and this page hears nothing of them. <code>drover run</code> continues.
-          </p>
-        </Notice>
-      )}
+      {state === "stopped" && <Stopped run={run} overview={overview} />}
       {stale.length > 0 && (
         <Notice tone="queued" title="Some results are stale">
           {stale.map((line) => (
@@ -131,7 +155,7 @@ export function Run(props: Props): JSX.Element {
         troubles.map(({ site, message }, at) => <Notice key={at} tone="queued" title={`${site}: ${message}`} />)}
       <nav aria-label="Views">
         {Object.entries(TABS)
-          .filter(([key]) => key !== "cycles" || overview.cycle !== null)
+          .filter(([key]) => key !== "cycles" || overview.cycles.length > 0)
           .map(([key, label]) => (
             <a key={key} href={linkTo(run, key)} aria-current={key === (tab === "instance" ? "tasks" : tab) && "page"}>
               {label}
