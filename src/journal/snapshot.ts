@@ -5,7 +5,7 @@ import type { Files } from "../model/world.ts";
 import { FORMAT, leadsThrough, type Position } from "./journal.ts";
 
 /** Raise it when the state's fields change, or what an event does to them. A test notices the first. */
-export const SNAPSHOT_NUMBER = 6;
+export const SNAPSHOT_NUMBER = 7;
 /** A snapshot is only a cache of the journal, so one from any other version is simply passed over. */
 const VERSION = `${typeof DROVER_VERSION === "string" ? DROVER_VERSION : "source"} ${FORMAT} ${SNAPSHOT_NUMBER}`;
 

@@ -217,7 +217,7 @@ export function overviewOf(view: RunView): RunSummary {
     runId: view.state.runId,
     ...heldInRun(view.state),
     cycles: cycleParameters(plan),
-    targets: graph.targets,
+    targets: view.state.lastTargets,
     targetsEnd: view.state.targetsEnd,
     stale: staleGroups(graph).slice(0, STALE_LISTED).map(describeStale),
     tasks: tasks.map((task) => ({ ...task, ...aboutTable(graph.byTask.get(task.name) as Instances, reasons) })),

@@ -95,6 +95,14 @@ test("the snapshot's number is raised when the fields of the state change", () =
     );
   });
   // Add a line for the new number, and never change an old one.
-  const known = { 1: 2406491068, 2: 2518444097, 3: 3518787583, 4: 187000179, 5: 827907363, 6: 827907363 };
+  const known = {
+    1: 2406491068,
+    2: 2518444097,
+    3: 3518787583,
+    4: 187000179,
+    5: 827907363,
+    6: 827907363,
+    7: 1135183255,
+  };
   expect(crc32(JSON.stringify(fields))).toBe(known[SNAPSHOT_NUMBER]);
 });

@@ -64,7 +64,7 @@ export async function continueAsItIs({ dir, open }: { dir: string; open?: boolea
     ? Source.open(originOfRun(state.plan), { dir, jobs: state.choices.cores })
     : Source.open(originOfAdded(), { dir }));
   // What is added has to run, whatever the last `drover run` was limited to.
-  const targets = open ? [] : state?.graph.targets;
+  const targets = open ? [] : state?.lastTargets;
   const flags = { keepOpen: open, closesWhenIdle: open };
   try {
     return await control(

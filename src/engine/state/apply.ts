@@ -48,6 +48,7 @@ export function apply(state: State, event: Event, at: number): void {
       break;
     case "targeted":
       state.targetsEnd = null;
+      state.lastTargets = event.targets;
       setTargets(state, event.targets, at);
       break;
     case "targets-ended":

@@ -160,6 +160,8 @@ export class State {
   end: RunEnd | null = null;
   /** How the last `drover run` ended, if it had targets. */
   targetsEnd: RunEnd | null = null;
+  /** Those of the last `drover run`. The graph forgets them when that leaves. */
+  lastTargets: string[] = [];
   /** Under `--stay`: why it waits for a person. */
   stalled: string | null = null;
   nextAttempt = 1 as AttemptId;

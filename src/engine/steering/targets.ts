@@ -24,7 +24,7 @@ export function aimAt(step: Step, targets: string[]): void {
     );
     reachAhead(step, name, last + forwards * reachOf(state.plan, name));
   }
-  if (targets.length + state.graph.targets.length > 0 || state.targetsEnd !== null)
+  if (targets.length + state.graph.targets.length + state.lastTargets.length > 0 || state.targetsEnd !== null)
     step.emit({ type: "targeted", targets });
 }
 
