@@ -2,6 +2,7 @@
 // Every matrix has a row for each parameter or observation, and a column for each member.
 import { Matrix, SingularValueDecomposition } from "ml-matrix";
 import type { LeftOut, Method, Observed } from "../model/calibration.ts";
+import { meanOf } from "../model/calibration.ts";
 
 /** Correlations are worked out for so many parameters at a time. */
 const BLOCK = 256;
@@ -10,10 +11,6 @@ const BLOCK = 256;
 export function inflationsOf(weights: number[]): number[] {
   const sum = weights.reduce((total, weight) => total + 1 / weight, 0);
   return weights.map((weight) => weight * sum);
-}
-
-export function meanOf(values: number[]): number {
-  return values.reduce((sum, value) => sum + value, 0) / values.length;
 }
 
 /** Null if the observation is fit to be used. */

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import type { Upstream } from "../model/assignment.ts";
 import type { Ensemble, LeftOut, Measured, Method, Summary } from "../model/calibration.ts";
-import { LEFT_OUT_FILE, SUMMARY_FILE } from "../model/calibration.ts";
+import { LEFT_OUT_FILE, meanOf, SUMMARY_FILE } from "../model/calibration.ts";
 import { csvLine } from "../model/csv.ts";
 import { InputError } from "../model/errors.ts";
 import { plural } from "../model/units.ts";
@@ -10,7 +10,7 @@ import { numberIn } from "./distributions.ts";
 import type { Drawn } from "./member-files.ts";
 import { readJson, valuesOf, writeMembers, writeWhole } from "./member-files.ts";
 import { normals } from "./random.ts";
-import { meanOf, update, whyLeftOut } from "./smoother.ts";
+import { update, whyLeftOut } from "./smoother.ts";
 
 /** What one member has given. */
 interface Given {

@@ -105,3 +105,7 @@ export function substitute(text: string, lookup: (name: string) => string | unde
     return value === undefined ? all : substitute(value, lookup, depth - 1);
   });
 }
+
+export function meanOf(values: number[]): number {
+  return values.reduce((sum, value) => sum + value, 0) / values.length;
+}

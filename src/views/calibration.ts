@@ -3,7 +3,14 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { State } from "../engine/read.ts";
 import { Status } from "../engine/read.ts";
-import { LEFT_OUT_FILE, type LeftOut, type Observed, SUMMARY_FILE, type Summary } from "../model/calibration.ts";
+import {
+  LEFT_OUT_FILE,
+  type LeftOut,
+  meanOf,
+  type Observed,
+  SUMMARY_FILE,
+  type Summary,
+} from "../model/calibration.ts";
 import type { InstanceId } from "../model/ids.ts";
 
 const BINS = 20;
@@ -32,8 +39,6 @@ export interface CalibrationReport {
   parameterCount: number;
   responses: { name: string; indices: number[]; prior: Band[]; posterior: Band[] | null; observations: Observed[] }[];
 }
-
-const meanOf = (values: number[]): number => values.reduce((sum, value) => sum + value, 0) / values.length;
 
 function bandOf(values: number[]): Band {
   const sorted = values.toSorted((a, b) => a - b);

@@ -14,7 +14,7 @@ export interface Line {
 
 const WORD = /"([^"]*)"|'([^']*)'|\S+/g;
 
-export function wordsOf(text: string): string[] {
+function wordsOf(text: string): string[] {
   return Array.from(text.matchAll(WORD), ([all, double, single]) => double ?? single ?? all);
 }
 
