@@ -40,6 +40,7 @@ class Simulation {
   constructor(private readonly kernel: Kernel) {
     const theme = randomTheme(kernel.random, kernel.seed);
     for (const fault of theme.faults ?? []) kernel.enabled.add(fault);
+    for (const fault of theme.often ?? []) kernel.often.add(fault);
     this.scenario = randomScenario(kernel.random, theme);
     this.ground = new Ground(kernel, (instance) => this.scenario.instances.get(instance).fate);
     this.slurm = new Slurm(this.ground);

@@ -16,6 +16,8 @@ export interface Theme {
   stages?: true;
   hooks?: true;
   faults?: Fault[];
+  /** These strike at most opportunities, for a path that needs several at once. */
+  often?: Fault[];
 }
 
 /** Faults lie where two features meet, and independent draws would seldom bring these together. */
@@ -36,7 +38,14 @@ const THEMES: Theme[] = [
 ];
 
 /** Themes that go by the seed's number, so that adding one leaves what the other seeds play as it was. */
-const BY_SEED: Theme[] = [{ shape: "suite", sites: ["batch"] }];
+const BY_SEED: Theme[] = [
+  { shape: "suite", sites: ["batch"] },
+  {
+    sites: ["batch"],
+    faults: ["cancel", "cancel of one task"],
+    often: ["kill does nothing", "job shows CANCELLED before a requeue"],
+  },
+];
 const EVERY = 50;
 
 export function randomTheme(random: Random, seed: number): Theme {

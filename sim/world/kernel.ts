@@ -16,6 +16,7 @@ export class Kernel {
   now = 0;
   readonly random: Random;
   readonly enabled = new Set<Fault>();
+  readonly often = new Set<Fault>();
   readonly reached = new Set<Fault | Path>();
   /** Once set, no more faults strike. */
   calm = false;
@@ -41,7 +42,10 @@ export class Kernel {
 
   /** Whether the fault could strike this time. `hit` records that it did. */
   rolls(fault: Fault): boolean {
-    return !this.calm && this.enabled.has(fault) && this.random.chance(FAULTS[fault]);
+    if (this.calm) return false;
+    return this.often.has(fault)
+      ? this.random.chance(0.8)
+      : this.enabled.has(fault) && this.random.chance(FAULTS[fault]);
   }
 
   hit(fault: Fault, about = ""): void {
