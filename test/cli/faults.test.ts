@@ -1,7 +1,7 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { describe } from "vitest";
 import { DROVER, test } from "../support/flow.ts";
-import { isAlive, outputOf, until } from "../support/processes.ts";
+import { outputOf, until } from "../support/processes.ts";
 
 const RUN = "run flow.yaml -j 4";
 const CHAIN = {
@@ -143,6 +143,6 @@ describe.concurrent("faults on this machine", () => {
     process.kill(run.pid, "SIGINT");
     await until(() => run.code !== null);
     expect(run.stderr).toContain("could not be saved");
-    expect(isAlive(f.marks()[0])).toBe(false);
+    expect(f.living()[0]).toBe(false);
   });
 });

@@ -12,7 +12,7 @@ describe.concurrent("cancel, stop and retry", () => {
     await run.kill();
     expect((await f.exits(0, "stop")).stdout).toBe("No controller is running.\n");
     expect((await f.exits(0, "cancel")).stdout).toContain("Cancelled 3 tasks");
-    expect(f.marks().map((pid) => isAlive(pid))).toEqual([false, false]);
+    expect(f.living()).toEqual([false, false]);
     expect(await f.status()).toMatchObject({ state: "cancelled", counts: { cancelled: 3 } });
     expect((await f.exits(0, "cancel")).stdout).toContain("Nothing is running");
     await f.exits(3, "wait");

@@ -1,7 +1,6 @@
 import { chmodSync, statSync } from "node:fs";
 import { describe } from "vitest";
 import { test } from "../support/flow.ts";
-import { isAlive } from "../support/processes.ts";
 
 const RUN = "run flow.yaml -j 4";
 
@@ -102,7 +101,7 @@ tasks:
     f.open("fail");
     expect((await run.done).code).toBe(1);
     expect(await f.results()).toEqual({ long: "cancelled: cancelled", bad: "failed: exit", later: "cancelled" });
-    expect(f.marks().map((pid) => isAlive(pid))).toEqual([false]);
+    expect(f.living()).toEqual([false]);
   });
 
   test("--detach returns at once, a second run exits 5, and wait gives the run's code", async ({ flow, expect }) => {

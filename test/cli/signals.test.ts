@@ -31,7 +31,7 @@ describe.concurrent("signals", () => {
     const run = f.start(`run flow.yaml${flag}`);
     await f.untilMarks(1);
     expect((await run.kill(signal)).code).toBe(3);
-    expect(isAlive(f.marks()[0])).toBe(state === "stopped");
+    expect(f.living()[0]).toBe(state === "stopped");
     expect((await f.status()).state).toBe(state);
   });
 
@@ -45,10 +45,10 @@ describe.concurrent("signals", () => {
     await f.untilMarks(1);
     run.press("\x03");
     await run.shows(QUESTION);
-    expect(isAlive(f.marks()[0])).toBe(true);
+    expect(f.living()[0]).toBe(true);
     run.press(key);
     expect((await run.done).code).toBe(3);
-    expect(isAlive(f.marks()[0])).toBe(state === "stopped");
+    expect(f.living()[0]).toBe(state === "stopped");
     expect((await f.status()).state).toBe(state);
   });
 
@@ -112,7 +112,7 @@ describe.concurrent("a terminal that closes", () => {
     await hangUp(f, line);
     await until(() => f.controllers().length === 0);
     expect((await f.status()).state).toBe(state);
-    expect(isAlive(f.marks()[0])).toBe(state === "stopped");
+    expect(f.living()[0]).toBe(state === "stopped");
   });
 
   test("does not end another command under nohup", async ({ flow, expect }) => {

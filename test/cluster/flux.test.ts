@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { conformance, isJobOf, isReal, type Subject, testOnSubject } from "../support/conformance.ts";
-import { isAlive, outputOf, until } from "../support/processes.ts";
+import { outputOf, until } from "../support/processes.ts";
 
 const real = isReal("flux");
 const PATH = real ? process.env.PATH : `${resolve("test/stand-ins/flux")}:${process.env.PATH}`;
@@ -90,7 +90,7 @@ withFlux("a cancel in a pilot ends the ranks on every node, and the pilot goes o
   const run = flow.start("run flow.yaml");
   await flow.untilMarks(3);
   await flow.exits(0, "cancel wide");
-  await until(() => !flow.marks().some((pid) => isAlive(pid)));
+  await until(() => !flow.living().includes(true));
   flow.open("end");
   await run.done;
   expect(await flow.results()).toEqual({ wide: "cancelled: cancelled", other: "succeeded: success" });

@@ -3,7 +3,7 @@ import { describe } from "vitest";
 import { installStandIn } from "../stand-ins/install.ts";
 import { lsfSubject } from "../stand-ins/lsf/subject.ts";
 import { isReal, testOnSubject } from "../support/conformance.ts";
-import { isAlive, until } from "../support/processes.ts";
+import { until } from "../support/processes.ts";
 
 const RUN = "run flow.yaml";
 /** Takes any request to end for a reason to exit 0. */
@@ -37,7 +37,7 @@ describe.concurrent("whatever the LSF", () => {
     await flow.exits(0, "cancel");
     expect(flow.calls("kill").length).toBeGreaterThan(4);
     expect(await flow.liveJobs()).toEqual([]);
-    expect(flow.marks().map((pid) => isAlive(pid))).toEqual([false]);
+    expect(flow.living()).toEqual([false]);
   });
 
   const submit = 'real "$@" <<<"$script"';

@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { isAlive, until } from "../support/processes.ts";
+import { until } from "../support/processes.ts";
 import { jobsOf, testOn } from "../support/slurm.ts";
 import { useLab } from "../support/use-lab.ts";
 
@@ -140,7 +140,7 @@ describe.concurrent("cancelling on Slurm", () => {
     const controller = f.start("run flow.yaml");
     await f.untilMarks(5);
     expect((await controller.kill("SIGINT")).code).toBe(3);
-    expect(f.marks().filter((pid) => isAlive(pid))).toEqual([]);
+    expect(f.living()).not.toContain(true);
   });
 
   test("a cancel by someone else fails the task, and is not retried", async ({ slurm, expect }) => {

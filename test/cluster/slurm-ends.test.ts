@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { isAlive, until } from "../support/processes.ts";
+import { until } from "../support/processes.ts";
 import { jobsOf, preempt, testOn } from "../support/slurm.ts";
 import { privateLab } from "../support/use-lab.ts";
 
@@ -104,7 +104,7 @@ describe.concurrent("how Slurm ends jobs", () => {
   }) => {
     const f = slurm({ job: { run: "mark $$; kill -KILL $PPID; await never" } }, ASIDE);
     expect((await f.exits(1, "run flow.yaml")).stdout).toMatch(/job: .*died without a result: FAILED/);
-    await until(() => !isAlive(f.marks()[0]));
+    await until(() => !f.living()[0]);
   });
 
   test("a job whose log cannot be opened fails, and says that it never started", async ({ slurm, expect }) => {

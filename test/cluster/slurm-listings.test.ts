@@ -1,6 +1,6 @@
 import { readFileSync, renameSync } from "node:fs";
 import { describe } from "vitest";
-import { isAlive, until } from "../support/processes.ts";
+import { until } from "../support/processes.ts";
 import { jobsOf, testOn } from "../support/slurm.ts";
 import { useLab } from "../support/use-lab.ts";
 
@@ -143,7 +143,7 @@ describe.concurrent("when Slurm's listings fail or mislead", () => {
     const f = slurm({ job: { run: "true" } }, { command_timeout: "4s" });
     f.shim("squeue", 'if [ $call = 1 ]; then await never & mark $!; wait; fi; real "$@"');
     expect((await f.exits(0, "run flow.yaml")).stdout).toContain("squeue did not answer within command_timeout");
-    expect(f.marks().map((pid) => isAlive(pid))).toEqual([false]);
+    expect(f.living()).toEqual([false]);
   });
 
   test("one listing an interval serves all jobs, and few files are left", async ({ slurm, expect }) => {

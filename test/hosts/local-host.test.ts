@@ -2,7 +2,7 @@ import { describe } from "vitest";
 import { localFiles } from "../../src/hosts/local-files.ts";
 import { endCommands, localHost } from "../../src/hosts/local-host.ts";
 import { test } from "../support/flow.ts";
-import { isAlive, until } from "../support/processes.ts";
+import { until } from "../support/processes.ts";
 
 const bash = (f, script, timeoutMs = 100_000) =>
   localHost.run({ argv: ["bash", "-c", script], env: f.env, cwd: f.dir, timeoutMs });
@@ -21,7 +21,7 @@ describe("commands", () => {
   test("are killed with their children at the deadline", async ({ flow, expect }) => {
     const f = flow(null);
     expect(await bash(f, STUBBORN, 3000)).toMatchObject({ status: "timeout", stdout: "partial\n" });
-    await until(() => !isAlive(f.marks()[0]));
+    await until(() => !f.living()[0]);
   });
 
   test("are killed with their children when drover leaves", async ({ flow, expect }) => {
@@ -30,7 +30,7 @@ describe("commands", () => {
     await f.untilMarks(1);
     endCommands();
     expect((await reply).status).toBe("killed");
-    await until(() => !isAlive(f.marks()[0]));
+    await until(() => !f.living()[0]);
   });
 
   test("have answered once they exit, even if a child holds their pipes", async ({ flow, expect }) => {

@@ -2,7 +2,6 @@ import { cpSync, readFileSync, rmSync } from "node:fs";
 import { describe } from "vitest";
 import { workflowSchema } from "../../src/workflow/schema/schema.ts";
 import { test } from "../support/flow.ts";
-import { isAlive } from "../support/processes.ts";
 import { installLibrary, startProgram } from "./support.ts";
 
 const HEAD = `import { attach, InputError, RunHeld, start } from "drover-hpc";
@@ -170,7 +169,7 @@ describe.concurrent("the library", () => {
       tell(await start({}, { signal: abort.signal }).catch(({ name }) => name));`,
     );
     expect(results).toEqual(["cancelled", "cancelled", "AbortError"]);
-    expect(f.marks().map((pid) => isAlive(pid))).toEqual([false]);
+    expect(f.living()).toEqual([false]);
   });
 
   test("names the way out of a run that has lost its journal", async ({ flow, expect }) => {

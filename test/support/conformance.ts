@@ -1,5 +1,5 @@
 import { type Flow, test } from "./flow.ts";
-import { isAlive, until } from "./processes.ts";
+import { until } from "./processes.ts";
 
 /** One of a scheduler's commands, as `squeue` or `flux jobs`, with bash that fails as it does when the server is away. */
 interface Command {
@@ -233,7 +233,7 @@ const CASES = {
     flow.open("kill");
     expect((await run.done).code).toBe(3);
     expect(await flow.liveJobs()).toEqual([]);
-    expect(flow.marks().map((pid) => isAlive(pid))).toEqual([false]);
+    expect(flow.living()).toEqual([false]);
     expect(await flow.results()).toEqual({ held: "cancelled: cancelled", running: "cancelled: cancelled" });
   },
 

@@ -6,6 +6,12 @@ import { stringify } from "yaml";
 import { quote } from "../../src/model/text.ts";
 import { isAlive, Started, signal, until } from "./processes.ts";
 
+/** A pid that is marked has its start time kept, for `living`. */
+const MARK = `if [[ \${1-} =~ ^[0-9]+$ ]] && read -r stat 2>/dev/null <"/proc/$1/stat"; then
+  fields=(\${stat##*) }); echo "\${fields[19]}" >"$root/born.$1"
+fi
+printf '%s\\n' "\${1-$DROVER_TASK}" >>"$root/marks"`;
+
 /** The command under test. */
 export const DROVER = [inject("node"), `${inject("build")}/dist/drover.js`];
 
@@ -48,7 +54,7 @@ export class Flow {
     };
     this.handOver(this.root);
     for (const name of ["home", "tmp", "bin", "gates", "calls", folder]) this.mkdir(`${this.root}/${name}`);
-    this.command("mark", `printf '%s\\n' "\${1-$DROVER_TASK}" >>"$root/marks"`);
+    this.command("mark", MARK);
     this.command("await", 'until [ -e "$root/gates/$1" ]; do [ -d "$root" ] || exit 1; sleep 0.2; done');
     this.command("first", 'mkdir "$root/gates/first-$1" 2>/dev/null');
     if (workflow !== null) this.edit(workflow);
@@ -104,6 +110,11 @@ export class Flow {
   /** What the tasks themselves say has run, sorted. */
   marks() {
     return this.lines(`${this.root}/marks`).sort();
+  }
+
+  /** For each `mark PID`, whether that very process still lives. Pids are reused within a minute on a busy machine. */
+  living() {
+    return this.marks().map((pid) => isAlive(pid, this.read(`${this.root}/born.${pid}`).trim()));
   }
 
   untilMarks(count) {

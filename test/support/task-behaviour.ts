@@ -1,5 +1,5 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
-import { isAlive, until } from "./processes.ts";
+import { until } from "./processes.ts";
 
 const RUN = "run flow.yaml -j 4";
 const HOSTILE = [
@@ -72,15 +72,22 @@ export function taskBehaviour(test) {
 
   test.concurrent("keeps hostile values and folder names as text", async ({ onSite, expect }) => {
     const folder = `my runs/$(touch pwned) 'a' "b" %j #1`;
-    const run = `printf '%s|%s|%s\\0' "$value" "$copy" "$INHERITED" >>"$DROVER_WORKFLOW_DIR/seen"`;
+    // A file for each, since bash writes line by line, and so appends of several lines can interleave.
+    const run = `printf '%s|%s|%s' "$value" "$copy" "$INHERITED" >"$(mktemp "$DROVER_WORKFLOW_DIR/seen/XXXXXX")"`;
     const flow = onSite(
       { echo: { each: { value: HOSTILE }, env: { copy: "${value}" }, run } },
       {},
       { folder, env: { INHERITED: HOSTILE.join() } },
     );
+    flow.mkdir("seen");
     await flow.exits(0, RUN);
     const expected = HOSTILE.map((value) => `${value}|${value}|${HOSTILE.join()}`);
-    expect(flow.read("seen").split("\0").slice(0, -1).sort()).toEqual(expected.sort());
+    expect(
+      flow
+        .list("seen")
+        .map((name) => flow.read(`seen/${name}`))
+        .sort(),
+    ).toEqual(expected.sort());
     expect((await flow.status()).tasks.map(({ params }) => params.value)).toEqual(HOSTILE);
     expect((await flow.spawn(["find", flow.root, "-name", "pwned"]).done).stdout).toBe("");
   });
@@ -148,7 +155,7 @@ export function taskBehaviour(test) {
     const run = flow.start(RUN);
     await flow.untilMarks(3);
     await flow.exits(0, "cancel");
-    expect(flow.marks().filter((pid) => isAlive(pid))).toEqual([]);
+    expect(flow.living()).not.toContain(true);
     expect((await run.done).code).toBe(3);
     expect(await flow.results()).toEqual({ job: "cancelled: cancelled" });
   });
@@ -212,7 +219,7 @@ export function taskBehaviour(test) {
       stuck: { run: "echo > >(mark $BASHPID; exec sleep 600)" },
     });
     const { stdout } = await flow.exits(0, RUN);
-    expect(flow.marks().filter((pid) => isAlive(pid))).toEqual([]);
+    expect(flow.living()).not.toContain(true);
     expect(flow.read("sorted")).toBe("a\nb\n");
     const said = "drover: killed what still ran in the background: sleep";
     for (const { id, attempts } of (await flow.status()).tasks) {
@@ -252,7 +259,7 @@ export function taskBehaviour(test) {
       fails: [{ outcome: "exit", exitCode: 3 }],
       unfinished: [{ outcome: "timeout" }],
     });
-    expect(flow.marks().filter((pid) => isAlive(pid))).toEqual([]);
+    expect(flow.living()).not.toContain(true);
   });
 
   test.concurrent("does not wait for a monitor whose stdin happens to be a pipe", async ({ onSite, expect }) => {
