@@ -12,7 +12,7 @@ export { AllInstances, checkTargets, type Match } from "./graph/past.ts";
 export { valuesIn } from "./graph/retired.ts";
 export { culprits, isCulprit } from "./graph/run-outcome.ts";
 export { matcher, select, sizeOf } from "./graph/selection.ts";
-export { countsOf, Flag, isSettled, STATUS_COUNT, Status, stateOf, UNFINISHED } from "./graph/status.ts";
+export { countsOf, Flag, isLive, isSettled, STATUS_COUNT, Status, stateOf, UNFINISHED } from "./graph/status.ts";
 export { mayNameLater } from "./graph/wanted.ts";
 export { apply } from "./state/apply.ts";
 export { retryDelayOf } from "./state/apply-attempts.ts";

@@ -1,4 +1,4 @@
-import { attemptOf, type State, sizeOf, troubleKey } from "../engine/read.ts";
+import { attemptOf, isLive, type State, sizeOf, stateOf, troubleKey } from "../engine/read.ts";
 import type { Event, JobRef, Selection, Trouble } from "../model/events.ts";
 import { type AttemptId, type InstanceId, readable, type Token } from "../model/ids.ts";
 import { describeDown, nodesAxisOf } from "../model/nodes.ts";
@@ -120,7 +120,7 @@ export function happeningOf(state: State, event: Event): Happening | null {
       }
       return event.read ? plain([describeRead(state, event.read[0]), ...noticesIn(event)].join("; ")) : null;
     case "held":
-      return about(selected(event.instances), event.held ? "held" : "released");
+      return { type: event.type, tasks: selected(event.instances), message: describeHold(state, event) };
     case "triggered":
       return about(selected(event.instances), "triggered");
     case "marked":
@@ -185,6 +185,15 @@ export function happeningOf(state: State, event: Event): Happening | null {
     default:
       return null;
   }
+}
+
+/** A hold marks all that it names, but holds back only what has yet to be sent out. */
+function describeHold({ graph }: State, { instances, held }: Event & { type: "held" }): string {
+  const places = [...graph.places(instances)];
+  const waiting = places.filter((place) => stateOf(place.instances.status(place.index)) === "waiting");
+  const names = readable(some(waiting.map((place) => place.instances.space.id(place.index))));
+  const live = held ? places.filter((place) => isLive(place.instances.status(place.index))).length : 0;
+  return `${names || "what is still to start is"} ${held ? "held" : "released"}${live > 0 ? `; ${live} had been sent out already` : ""}`;
 }
 
 function describeRead({ graph }: State, name: string): string {

@@ -124,6 +124,7 @@ export const instance = named(
     ...all(["stale", "description"], maybe(text)),
     emitted: list(text),
     ...all(["held", "handled"], flag),
+    dropped: z.optional(flag),
     attempts: list(
       object({
         site: text,

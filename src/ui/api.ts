@@ -8,7 +8,7 @@ import type { RunState, TaskStatus } from "../views/status.ts";
 // What the server and the page agree on. `openapi.ts` describes the same to everyone else.
 
 export type { Cells } from "../views/cells.ts";
-export { LETTERS, NO_INSTANCE } from "../views/letters.ts";
+export { CAPITALS, LETTERS, NO_INSTANCE } from "../views/letters.ts";
 export type { AllocationSummary, NodeSummary, SiteSummary, TaskSummary } from "../views/overview.ts";
 
 export const ACTIONS = ["cancel", "retry", "hold", "release", "rerun", "skip", "reload", "continue"] as const;

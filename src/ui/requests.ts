@@ -21,6 +21,7 @@ const flag = z.pipe(isTrue, z.boolean());
 
 export const cellsQuery = z.object({
   since: about(z._default(whole, 0), "The version of an earlier answer, to get only what has changed."),
+  capitals: about(z._default(flag, false), "If true, a handled failure is F and a held instance W."),
 });
 
 export const instancesQuery = z.object({

@@ -80,9 +80,10 @@ export function apiRoutes(catalogue: Catalogue): Hono {
   api.get("/openapi.json", (context) => context.json(openApi()));
   api.get("/runs", async (context) => context.json(await catalogue.list()));
   get("", (_, view, run) => run.overview(view));
-  get("/cells", (context, view, run) =>
-    run.cells.since(view.state.graph, checked(cellsQuery, context.req.query()).since),
-  );
+  get("/cells", (context, view, run) => {
+    const { since, capitals } = checked(cellsQuery, context.req.query());
+    return run.cells.since(view, since, capitals);
+  });
   get("/instances", (context, view) => instancesOf(context, asOfLastNews(view)));
   get("/instance", (context, view) => instanceIn(context, asOfLastNews(view)));
   get("/cycles", (context, view) => {

@@ -8,7 +8,7 @@ import type { Plan } from "../model/plan.ts";
 import { hasDates, isSeries, ordinalOf, spell, termOf, termsBelow } from "../model/series.ts";
 import { isOpen } from "../model/space.ts";
 import { namesOfAxis } from "../model/variants.ts";
-import { leadingState, STATES } from "./graph-states.ts";
+import { countsBy, leadingState } from "./graph-states.ts";
 import { Reasons } from "./reasons.ts";
 import type { RunView } from "./run.ts";
 
@@ -122,7 +122,7 @@ export function cyclesOf(
   const values = following.slice(0, count);
 
   function cellOf(task: string, value: string): CycleCell | null {
-    const counts = Object.fromEntries(STATES.map((each) => [each, 0])) as Counts;
+    const counts = countsBy(() => 0);
     const ids = new Map<TaskState, () => string>();
     let [handled, held] = [0, 0];
     for (const match of everything.matches([`${task}[${parameter}=${value}]`])) {

@@ -11,3 +11,5 @@ export const LETTERS: Record<TaskState, string> = {
 };
 /** Stands for a combination that `exclude` left out. */
 export const NO_INSTANCE = ".";
+/** For those who ask to have them told apart. Each is the capital of its state's letter. */
+export const CAPITALS = { handled: "F", held: "W" };

@@ -101,7 +101,7 @@ export class Reasons {
     const failure = instances.notes.get(index)?.failure;
     switch (instances.status(index)) {
       case Status.Blocked:
-        return `has waited ${since} for ${this.awaited(place)}`;
+        return `has waited ${since} for ${this.awaited(place)}${instances.has(index, Flag.Held) ? "; it is also held" : ""}`;
       case Status.Early:
         return `has waited ${since} for its not_before, ${formatDate(Number(notBeforeOf(place)) || 0)}`;
       case Status.Held:

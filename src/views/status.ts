@@ -52,6 +52,8 @@ export interface TaskStatus {
   held: boolean;
   /** It has failed, and that does not fail the run. */
   handled: boolean;
+  /** It has run, and the workflow no longer has it. */
+  dropped?: boolean;
   description: string | null;
   emitted: string[];
   attempts: AttemptStatus[];

@@ -24,6 +24,7 @@ export async function droppedStatus(view: RunView, target: string): Promise<Task
     stale: null,
     held: false,
     handled: false,
+    dropped: true,
     description: null,
     emitted: [],
     attempts: tries.map(attemptStatus),

@@ -1,9 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Counts } from "../../model/assignment.ts";
 import { readable } from "../../model/ids.ts";
 import type { CycleCell, Cycles } from "../../views/cycles.ts";
-import { STATES } from "../../views/graph-states.ts";
+import { countsBy } from "../../views/graph-states.ts";
 import type { Overview } from "../api.ts";
 import { Glyph, lookOf, type Tallied, Tally } from "../parts/states.tsx";
 import { Actions } from "./actions.tsx";
@@ -19,7 +18,7 @@ interface Choice {
 
 function sumOf(cells: CycleCell[]): Tallied {
   const sum = (count: (cell: CycleCell) => number): number => cells.reduce((total, cell) => total + count(cell), 0);
-  const counts = Object.fromEntries(STATES.map((state) => [state, sum((cell) => cell.counts[state])])) as Counts;
+  const counts = countsBy((state) => sum((cell) => cell.counts[state]));
   return { counts, handled: sum((cell) => cell.handled), held: sum((cell) => cell.held) };
 }
 

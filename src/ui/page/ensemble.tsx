@@ -19,7 +19,7 @@ interface Letters {
 /** A task that has not changed keeps its array, and so is not drawn again. */
 function useLetters(run: string): Polled<Letters> {
   return usePoll<Letters>(run, async (last) => {
-    const { version, tasks } = await getJson<Cells>(`runs/${run}/cells?since=${last?.version ?? 0}`);
+    const { version, tasks } = await getJson<Cells>(`runs/${run}/cells?capitals=true&since=${last?.version ?? 0}`);
     const patched = tasks.map(({ name, size, changes }): [string, Uint8Array] => {
       const old = last?.byTask.get(name);
       if (old?.length === size && changes.length === 0) return [name, old];

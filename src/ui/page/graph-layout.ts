@@ -1,9 +1,8 @@
 import dagre from "@dagrejs/dagre";
-import type { Counts } from "../../model/assignment.ts";
 import { plural } from "../../model/units.ts";
 import type { GraphEdge } from "../../views/graph.ts";
 import { titleOfTask } from "../../views/graph-formats.ts";
-import { STATES } from "../../views/graph-states.ts";
+import { countsBy } from "../../views/graph-states.ts";
 import type { TaskSummary } from "../api.ts";
 
 export const BOX_HEIGHT = 64;
@@ -45,9 +44,7 @@ export function fold(
       tasks: members,
       isFamily: name !== task.name,
       title: name === task.name ? titleOfTask(task) : `${name} (${plural(members.length, "task")})`,
-      counts: Object.fromEntries(
-        STATES.map((state) => [state, task.counts[state] + (box?.counts[state] ?? 0)]),
-      ) as Counts,
+      counts: countsBy((state) => task.counts[state] + (box?.counts[state] ?? 0)),
       handled: task.handled + (box?.handled ?? 0),
       held: task.held + (box?.held ?? 0),
       blocker: box?.blocker ?? task.blocker,

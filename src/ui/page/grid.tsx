@@ -1,15 +1,24 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { TaskState } from "../../model/assignment.ts";
 import { readable } from "../../model/ids.ts";
-import { STATES } from "../../views/graph-states.ts";
 import type { TaskStatus } from "../../views/status.ts";
-import { LETTERS } from "../api.ts";
-import { GLYPHS } from "../parts/states.tsx";
+import { CAPITALS, LETTERS } from "../api.ts";
+import { PATHS } from "../parts/states.tsx";
 import { getJson, linkTo } from "./client.ts";
 
 const MOST_HEIGHT = 420;
 const NO_CELL = -1;
+
+type CellLook = keyof typeof PATHS;
+const LOOKS = new Map(
+  Object.entries({ ...LETTERS, ...CAPITALS }).map(([look, letter]) => [letter.charCodeAt(0), look as CellLook]),
+);
+/** The colours of a cell's box and of its glyph, where they are not the state's own and the ink. As in style.css. */
+const COLOURS: Partial<Record<CellLook, string[]>> = {
+  waiting: ["waiting", "muted"],
+  held: ["queued", "ink"],
+  handled: ["handled", "handled"],
+};
 
 type Strips = (code: number) => HTMLCanvasElement | undefined;
 
@@ -17,29 +26,32 @@ type Strips = (code: number) => HTMLCanvasElement | undefined;
 function stripsOf(side: number, columns: number): Strips {
   const pixels = side * devicePixelRatio;
   const strips = new Map<number, HTMLCanvasElement>();
-  const strip = (state: TaskState): HTMLCanvasElement => {
+  const strip = (look: CellLook): HTMLCanvasElement => {
     const style = getComputedStyle(document.documentElement);
     const canvas = Object.assign(document.createElement("canvas"), {
       width: Math.ceil(pixels * columns),
       height: Math.ceil(pixels),
     });
     const pen = canvas.getContext("2d") as CanvasRenderingContext2D;
-    const [fillStyle, strokeStyle] = [state, state === "waiting" ? "muted" : "ink"].map((name) =>
+    const [fillStyle, strokeStyle] = (COLOURS[look] ?? [look, "ink"]).map((name) =>
       style.getPropertyValue(`--${name}`),
     );
     Object.assign(pen, { fillStyle, strokeStyle, lineWidth: 1.4, lineCap: "round", lineJoin: "round" });
-    const [box, glyph] = [new Path2D(), new Path2D(GLYPHS[state])];
-    box.roundRect(0, 0, 12, 12, 2.5);
+    const [box, glyph] = [new Path2D(), new Path2D(PATHS[look])];
+    const isHollow = look === "handled";
+    if (isHollow) box.roundRect(0.7, 0.7, 10.6, 10.6, 2.2);
+    else box.roundRect(0, 0, 12, 12, 2.5);
     for (let column = 0; column < columns; column++) {
       pen.setTransform(pixels / 13.2, 0, 0, pixels / 13.2, column * pixels, 0);
-      pen.fill(box);
+      if (isHollow) pen.stroke(box);
+      else pen.fill(box);
       pen.stroke(glyph);
     }
     return canvas;
   };
   return (code) => {
-    const state = strips.has(code) ? undefined : STATES.find((each) => LETTERS[each].charCodeAt(0) === code);
-    if (state) strips.set(code, strip(state));
+    const look = strips.has(code) ? undefined : LOOKS.get(code);
+    if (look) strips.set(code, strip(look));
     return strips.get(code);
   };
 }

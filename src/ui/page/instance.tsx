@@ -1,11 +1,10 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Counts } from "../../model/assignment.ts";
 import { readable } from "../../model/ids.ts";
 import { printable } from "../../model/text.ts";
 import { some } from "../../model/words.ts";
 import { lasting } from "../../views/accounting/tables.ts";
-import { STATES } from "../../views/graph-states.ts";
+import { countsBy } from "../../views/graph-states.ts";
 import type { AttemptStatus, TaskStatus } from "../../views/status.ts";
 import type { Overview } from "../api.ts";
 import { Badge, lookOfOne, Stale } from "../parts/states.tsx";
@@ -36,10 +35,10 @@ export function Instance({ run, id, overview }: { run: string; id: string; overv
   // The choice lapses when there is a new attempt.
   const [chosen, choose] = useState<{ attempt: number; of: number } | null>(null);
   if (polled.value === undefined) return <Freshness of={polled} />;
-  const { name, state, reason, stale, handled, held, params, attempts, description, emitted } = polled.value;
+  const { name, state, reason, stale, handled, held, dropped, params, attempts, description, emitted } = polled.value;
   const shown = chosen?.of === attempts.length ? chosen.attempt : attempts.length;
   const now = overview.controller ? Date.now() : Date.parse(overview.updatedAt);
-  const counts = Object.fromEntries(STATES.map((each) => [each, Number(each === state)])) as Counts;
+  const counts = countsBy((each) => Number(each === state));
   return (
     <>
       <section class="card">
@@ -50,15 +49,17 @@ export function Instance({ run, id, overview }: { run: string; id: string; overv
           </h2>
           <Badge state={lookOfOne(polled.value)} />
           <Stale count={stale !== null} />
-          <Actions
-            run={run}
-            overview={overview}
-            target={id}
-            offersMore
-            counts={counts}
-            handled={Number(handled)}
-            held={Number(held)}
-          />
+          {!dropped && (
+            <Actions
+              run={run}
+              overview={overview}
+              target={id}
+              offersMore
+              counts={counts}
+              handled={Number(handled)}
+              held={Number(held)}
+            />
+          )}
         </div>
         {description !== null && <p>{printable(description)}</p>}
         {emitted.length > 0 && <p>Emitted: {emitted.join(", ")}</p>}

@@ -4,7 +4,7 @@ import { leadingState, presentStates } from "../../views/graph-states.ts";
 import type { RunState } from "../../views/status.ts";
 
 /** A shape for each state, so that none depends on its colour. Paths in a box of 12 by 12, to be stroked. */
-export const GLYPHS: Record<TaskState, string> = {
+const GLYPHS: Record<TaskState, string> = {
   waiting: "M5.6 6h.8",
   queued: "M6 3a3 3 0 1 0 .01 0z",
   running: "M4.5 3.5v5l4-2.5z",
@@ -18,7 +18,7 @@ export const GLYPHS: Record<TaskState, string> = {
 export type Look = TaskState | RunState | "handled" | "held";
 
 const LOOKS: Partial<Record<Look, TaskState>> = { stopped: "queued", cancelling: "cancelled" };
-const PATHS = { ...GLYPHS, handled: GLYPHS.failed, held: "M4.5 3.5v5m3-5v5" };
+export const PATHS = { ...GLYPHS, handled: GLYPHS.failed, held: "M4.5 3.5v5m3-5v5" };
 
 export function Glyph({ state }: { state: Look }): JSX.Element {
   const look = LOOKS[state] ?? (state as keyof typeof PATHS);
