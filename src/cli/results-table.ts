@@ -1,7 +1,7 @@
 import type { ResultRow } from "../model/assignment.ts";
 import { readable } from "../model/ids.ts";
 import { printable } from "../model/text.ts";
-import { formatSize, roughly } from "../model/units.ts";
+import { digitsBetween, formatSize, roughly, USUAL_DIGITS } from "../model/units.ts";
 import { some } from "../model/words.ts";
 import { lasting } from "../views/accounting/tables.ts";
 import type { ResultColumn } from "../views/results/columns.ts";
@@ -16,11 +16,11 @@ const TITLES = new Map(Object.entries({ id: "task", seconds: "time", cpuSeconds:
 const OFTEN_ALIKE = ["state", "site", "hosts"];
 const WIDEST = 60;
 
-function textOf({ group, name, read }: ResultColumn, row: ResultRow): string {
+function textOf({ group, name, read }: ResultColumn, row: ResultRow, digits: number): string {
   const cell = read(row);
   if (cell === null) return "";
   if (group !== null) {
-    const text = typeof cell === "number" ? roughly(cell) : printable(cell.replace(/[\t\n]/g, " "));
+    const text = typeof cell === "number" ? roughly(cell, digits) : printable(cell.replace(/[\t\n]/g, " "));
     return text.length > WIDEST ? `${text.slice(0, WIDEST - 1)}…` : text;
   }
   if (typeof cell === "number") return name === "peakBytes" ? formatSize(cell) : lasting(cell);
@@ -35,27 +35,50 @@ interface Measured {
   /** What all rows so far have there; null if they differ. */
   only: string | null | undefined;
   isNumeric: boolean;
+  least: number;
+  most: number;
+  digits: number;
 }
 
-async function measure(rows: Rows, columns: ResultColumn[]): Promise<{ all: Measured[]; count: number }> {
+async function measure(
+  rows: Rows,
+  columns: ResultColumn[],
+  digits: number[] = [],
+): Promise<{ all: Measured[]; count: number }> {
   const isFree = (title: string | undefined): title is string =>
     !!title && columns.every((each) => each.title !== title);
-  const all = columns.map((column): Measured => {
+  const all = columns.map((column, at): Measured => {
     const short = column.group === null ? TITLES.get(column.name) : undefined;
     const title = printable(isFree(short) ? short : column.title);
-    return { column, title, width: title.length, only: undefined, isNumeric: true };
+    const range = { least: Number.POSITIVE_INFINITY, most: Number.NEGATIVE_INFINITY };
+    return {
+      column,
+      title,
+      width: title.length,
+      only: undefined,
+      isNumeric: true,
+      ...range,
+      digits: digits[at] ?? USUAL_DIGITS,
+    };
   });
   let count = 0;
   for await (const row of rows()) {
     count++;
     for (const each of all) {
-      const text = textOf(each.column, row);
+      const [cell, text] = [each.column.read(row), textOf(each.column, row, each.digits)];
       each.width = Math.max(each.width, text.length);
       each.only = each.only === undefined || each.only === text ? text : null;
-      each.isNumeric &&= Number.isFinite(Number(each.column.read(row)));
+      each.isNumeric &&= Number.isFinite(Number(cell));
+      if (typeof cell !== "number" || each.column.group === null) continue;
+      each.least = Math.min(each.least, cell);
+      each.most = Math.max(each.most, cell);
     }
   }
-  return { all, count };
+  const needed = all.map(({ least, most }) => digitsBetween(least, most));
+  // More digits make wider columns. That is rare, so the rows are read again rather than kept.
+  return digits.length === 0 && needed.some((each) => each > USUAL_DIGITS)
+    ? measure(rows, columns, needed)
+    : { all, count };
 }
 
 /** An aligned table, without the columns that say nothing. Dates are of interest only `overTime`. */
@@ -84,7 +107,7 @@ export async function* tableOf(rows: Rows, columns: ResultColumn[], overTime: bo
   );
   for await (const row of rows())
     yield lineOf(
-      ({ column }) => textOf(column, row),
+      ({ column, digits }) => textOf(column, row, digits),
       (text, { column }) => (column.title === "state" ? paintState(row.state, text) : text),
     );
   const alike = filled.filter(isAlike).map(({ title, only }) => `${title} ${only}`);

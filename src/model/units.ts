@@ -75,9 +75,17 @@ export function plural(count: number, word: string): string {
   return `${count} ${word}${count === 1 ? "" : "s"}`;
 }
 
-/** Six digits, but all of a whole number's. */
-export function roughly(value: number): string {
-  return String(
-    Number.isInteger(value) ? value : Number(value.toPrecision(Math.max(6, Math.ceil(Math.log10(Math.abs(value)))))),
-  );
+export const USUAL_DIGITS = 6;
+
+/** So many digits, but all of a whole number's. */
+export function roughly(value: number, digits = USUAL_DIGITS): string {
+  if (Number.isInteger(value)) return String(value);
+  return String(Number(value.toPrecision(Math.max(digits, Math.ceil(Math.log10(Math.abs(value)))))));
+}
+
+/** For a column of numbers: more than usual if they would otherwise look alike. */
+export function digitsBetween(least: number, most: number): number {
+  if (!(least < most)) return USUAL_DIGITS;
+  const shared = Math.ceil(Math.log10(Math.max(-least, most) / (most - least)));
+  return Math.max(USUAL_DIGITS, Math.min(15, shared + 2));
 }

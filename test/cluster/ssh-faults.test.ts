@@ -2,7 +2,7 @@
 import * as fs from "node:fs";
 import { afterAll, describe } from "vitest";
 import { testOver } from "../support/far.ts";
-import { isAlive, until } from "../support/processes.ts";
+import { until } from "../support/processes.ts";
 import { privateLab, useLab } from "../support/use-lab.ts";
 
 const slurm = await useLab("slurm24");
@@ -76,7 +76,7 @@ describe.for([
   ["has been tried in vain", {}],
 ])("with a torn last line in the journal, and a site out of reach that %s", ([, wait]) => {
   async function torn(far) {
-    const here = { site: "local", run: "echo $$ >pid; mark; await go" };
+    const here = { site: "local", run: "mark $$; await go" };
     const flow = await far({ here, there: { ...wait, run: "true" } }, { ssh: "login1" });
     const config = flow.read("ssh_config");
     flow.write("ssh_config", config.replace(/Port \d+/g, `Port ${ssh.portBase + 49}`));
@@ -91,14 +91,14 @@ describe.for([
     });
     await run.kill();
     fs.appendFileSync(`${flow.runDir}/journal/000001.jsonl`, '0badc0de {"at":17');
-    return { flow, config, pid: Number(flow.read("pid")) };
+    return { flow, config };
   }
 
   test.concurrent("cancel ends the local task", async ({ far, expect }) => {
-    const { flow, pid } = await torn(far);
-    expect(isAlive(pid)).toBe(true);
+    const { flow } = await torn(far);
+    expect(flow.living()).toEqual([true]);
     await flow.exits(0, "cancel");
-    expect(isAlive(pid)).toBe(false);
+    expect(flow.living()).toEqual([false]);
     expect(await flow.status()).toMatchObject({ state: "cancelled", counts: { cancelled: 2 } });
   });
 

@@ -52,6 +52,8 @@ test.concurrent("the API follows and steers a run, and answers as its document s
   const next = (await api(`${run}/log?id=a/1`)).headers.get("Drover-Next");
   expect((await documented(`${run}/report`)).report.estimated).toHaveLength(1);
   expect(await documented(`${run}/interventions`, { type: "hold", targets: ["b"] })).toMatchObject({ count: 3000 });
+  const firstOfB = async (query) => (await documented(`${run}/cells${query}`)).tasks[1].changes[0][1][0];
+  expect([await firstOfB(""), await firstOfB("?capitals=true")]).toEqual(["w", "W"]);
 
   f.open("go");
   expect((await controller.done).code).toBe(1);

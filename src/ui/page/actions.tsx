@@ -4,7 +4,7 @@ import { readable } from "../../model/ids.ts";
 import { plural } from "../../model/units.ts";
 import type { Action, Answer, Changes, Overview } from "../api.ts";
 import type { Tallied } from "../parts/states.tsx";
-import { getJson, problemOf, request, timeOf } from "./client.ts";
+import { getJson, problemOf, refresh, request, timeOf } from "./client.ts";
 
 const SHOWN_MS = 8000;
 
@@ -99,6 +99,7 @@ export function Actions({ run, overview, target, offersMore, counts, handled = 0
     } catch (error) {
       setOutcome(`${before}The ${type} has failed. ${problemOf(error)}`);
     }
+    refresh();
     setBusy(false);
   }
 

@@ -17,6 +17,11 @@ export function problemOf(error: unknown): string {
   return error instanceof TypeError ? "The dashboard's server does not answer." : String((error as Error).message);
 }
 
+/** Has every poll that is pausing go on, so that the page does not lag behind the answer to an action. */
+export function refresh(): void {
+  dispatchEvent(new Event("refresh"));
+}
+
 export interface Polled<T> {
   value?: T;
   problem?: string;
@@ -30,7 +35,11 @@ export function usePoll<T>(key: string, load: (last: T | undefined) => Promise<T
   const [state, setState] = useState<Polled<T> & { key: string }>({ key });
   useEffect(() => {
     let [timer, isCurrent] = [0, true];
+    let goOn = (): void => {};
+    const hurry = (): void => goOn();
     const turn = async (last?: T): Promise<void> => {
+      clearTimeout(timer);
+      goOn = () => {};
       const began = performance.now();
       let next: Polled<T> = { value: last };
       if (!document.hidden || last === undefined) {
@@ -41,11 +50,14 @@ export function usePoll<T>(key: string, load: (last: T | undefined) => Promise<T
         if (isCurrent) setState({ key, ...next });
       }
       const pause = Math.max(everyMs, last === undefined ? 0 : Math.min(5 * everyMs, 4 * (performance.now() - began)));
-      if (isCurrent) timer = window.setTimeout(() => turn(next.value), pause);
+      goOn = () => void turn(next.value);
+      if (isCurrent) timer = window.setTimeout(goOn, pause);
     };
     void turn();
+    addEventListener("refresh", hurry);
     return () => {
       isCurrent = false;
+      removeEventListener("refresh", hurry);
       clearTimeout(timer);
     };
   }, [key]);

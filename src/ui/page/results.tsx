@@ -2,12 +2,12 @@ import type { JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { readable } from "../../model/ids.ts";
 import { printable } from "../../model/text.ts";
-import { roughly } from "../../model/units.ts";
+import { digitsBetween, roughly } from "../../model/units.ts";
 import type { CalibrationReport } from "../../views/calibration.ts";
 import type { ResultsPage } from "../../views/results/page.ts";
 import type { Trend } from "../../views/results/trends.ts";
 import type { Overview } from "../api.ts";
-import { type Axis, dateAxis, fittingAxis, linearAxis, namesAxis } from "../parts/axes.ts";
+import { type Axis, dateAxis, extentOf, fittingAxis, linearAxis, namesAxis } from "../parts/axes.ts";
 import { dotsOf, lineOf, Plot, type Point } from "../parts/plot.tsx";
 import { CalibrationView } from "../parts/report.tsx";
 import { linkTo, useJson } from "./client.ts";
@@ -97,8 +97,12 @@ function Table({
   sortBy(sort: string): void;
 }): JSX.Element {
   const [rows, pager] = usePage(page.rows);
+  const digitsOf = (at: number): number =>
+    digitsBetween(...extentOf(page.rows.map((row) => row[at]).filter((cell) => typeof cell === "number")));
   const shown = page.columns.flatMap(({ title, group }, at) =>
-    (group === null && HIDDEN.includes(title)) || page.rows.every((row) => row[at] === null) ? [] : { title, at },
+    (group === null && HIDDEN.includes(title)) || page.rows.every((row) => row[at] === null)
+      ? []
+      : { title, at, digits: digitsOf(at) },
   );
   return (
     <section class="card">
@@ -123,8 +127,8 @@ function Table({
               <td>
                 <a href={linkTo(run, "instance", String(row[0]))}>{readable(String(row[0]))}</a>
               </td>
-              {shown.map(({ at }) => (
-                <td key={at}>{typeof row[at] === "number" ? roughly(row[at]) : printable(row[at] ?? "")}</td>
+              {shown.map(({ at, digits }) => (
+                <td key={at}>{typeof row[at] === "number" ? roughly(row[at], digits) : printable(row[at] ?? "")}</td>
               ))}
             </tr>
           ))}

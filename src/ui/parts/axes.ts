@@ -16,7 +16,7 @@ export interface Axis<Value = number> {
   ticks: [at: number, label: string][];
 }
 
-function extentOf(values: number[]): [number, number] {
+export function extentOf(values: number[]): [number, number] {
   const [first = 0] = values;
   return [values.reduce((a, b) => Math.min(a, b), first), values.reduce((a, b) => Math.max(a, b), first)];
 }
@@ -28,15 +28,16 @@ export function linearAxis(title: string, values: number[], { exact = false, who
   const scale = scaleLinear([least === 0 ? 0 : least - margin, most + margin], [0, 100]);
   if (!exact) scale.nice(TICKS);
   const size = Math.max(-least, most);
-  const format = scale.tickFormat(TICKS, size >= 1e6 || (size > 0 && size < 1e-3) ? "~e" : "~f");
+  const format = scale.tickFormat(TICKS, size >= 1e9 || (size > 0 && size < 1e-3) ? "~e" : size >= 1e5 ? ",~f" : "~f");
   const ticks = scale.ticks(TICKS).filter((value) => !whole || Number.isInteger(value));
-  return { title, at: scale, ticks: ticks.map((value) => [scale(value), format(value)]) };
+  return { title, at: scale, ticks: ticks.map((value) => [scale(value), value === 0 ? "0" : format(value)]) };
 }
 
 /** Logarithmic, and titled so, if the values are positive and span more than two powers of ten. */
 export function fittingAxis(title: string, values: number[], { exact = false } = {}): Axis {
   const [least, most] = extentOf(values);
-  if (least <= 0 || most / least <= 100) return linearAxis(title, values, { exact });
+  if (least <= 0 || most / least <= 100)
+    return linearAxis(title, values, { exact, whole: values.every(Number.isInteger) });
   const scale = scaleLog([least, most], [0, 100]);
   if (!exact) scale.nice();
   const powers = scale.ticks().filter((value) => /^1e/.test(value.toExponential()));
@@ -60,13 +61,17 @@ export function elapsedAxis(seconds: number): Axis {
 /** Takes milliseconds since 1970. */
 export function dateAxis(title: string, values: number[]): Axis {
   const [least, most] = extentOf(values);
-  const margin = (most - least) / 20 || 1000;
+  const margin = Math.max(1000, (most - least) / 20);
   const scale = scaleUtc([least - margin, most + margin], [0, 100]);
-  const [from, to] = most - least > 3 * 86_400_000 ? [0, 10] : most - least > 300_000 ? [11, 16] : [11, 19];
+  const [days, minutes] = [(most - least) / 86_400_000, (most - least) / 60_000];
+  const [from, to] = days > 3 ? [0, 10] : days > 0.5 ? [5, 16] : minutes > 5 ? [11, 16] : [11, 19];
+  // Dates are long, so only three fit a phone. And no tick may lie between two seconds, for they would read alike.
+  const dates = scale.ticks(TICKS - 1).filter((date) => date.getUTCMilliseconds() === 0);
+  const shown = dates.filter((_, at) => at % Math.ceil(dates.length / (TICKS - 1)) === 0);
   return {
     title,
     at: scale,
-    ticks: scale.ticks(TICKS - 1).map((date) => [scale(date), date.toISOString().slice(from, to)]),
+    ticks: shown.map((date) => [scale(date), date.toISOString().replace("T", " ").slice(from, to)]),
   };
 }
 

@@ -8,8 +8,19 @@ interface Layer extends Key {
   values: number[];
 }
 
-/** Bins side by side, with the layers stacked. */
-function Stack({ title, unit, x, layers }: { title: string; unit: string; x: Axis; layers: Layer[] }): JSX.Element {
+/** Bins side by side, with the layers stacked. With nothing in them there is no plot. */
+function Stack({
+  title,
+  unit,
+  x,
+  layers,
+}: {
+  title: string;
+  unit: string;
+  x: Axis;
+  layers: Layer[];
+}): JSX.Element | null {
+  if (!layers.some(({ values }) => values.some(Boolean))) return null;
   const tops: number[][] = [];
   for (const { values } of layers) tops.push(values.map((value, bin) => value + (tops.at(-1)?.[bin] ?? 0)));
   const y = linearAxis(unit, [0, 1, ...(tops.at(-1) ?? []).map((top) => Number(top.toPrecision(6)))], { whole: true });
@@ -104,7 +115,7 @@ export function TimePlots({ series }: { series: Series }): JSX.Element {
     <>
       <div class="columns">
         <Stack title="Cores" unit="cores" x={x} layers={layersOf(series.cores)} />
-        {series.gpus.allocated.some(Boolean) && <Stack title="GPUs" unit="GPUs" x={x} layers={layersOf(series.gpus)} />}
+        <Stack title="GPUs" unit="GPUs" x={x} layers={layersOf(series.gpus)} />
         <Stack
           title="Tasks running"
           unit="tasks"
@@ -119,7 +130,7 @@ export function TimePlots({ series }: { series: Series }): JSX.Element {
           layers={outcomes(durations.succeeded, durations.failed)}
         />
       </div>
-      <NodeMap nodes={series.nodes} x={x} />
+      {series.nodes.length > 0 && <NodeMap nodes={series.nodes} x={x} />}
     </>
   );
 }
