@@ -1,6 +1,7 @@
 import type { Ground } from "./world/ground.ts";
 
 /** The folders cannot tell of a change to the plan, as the docs say. */
+const CREATED = '"type":"created"';
 const CHANGES_PLAN = /"type":"(planned|added|extended)"/;
 const LAST_DAMAGE_MS = 90_000;
 
@@ -35,7 +36,9 @@ export function lostJournalFile({ disk, layout, kernel: { random } }: Ground): D
   const how = random.pick(["deleted", "emptied", "zeroed", "cut", ...Array(3).fill(inner ? "deleted" : "cut")]);
   const ends = Array.from(text.matchAll(/\n/g), ({ index }) => index + 1);
   const kept = how === "cut" ? (random.pick(ends) ?? 0) : 0;
-  const losesStart = text.slice(kept).includes('"type":"created"');
+  // A controller that was displaced at once has written a start of its own, and either will do.
+  const starts = names.filter((name) => disk.text(`${layout.journal}/${name}`).includes(CREATED));
+  const losesStart = starts.length === 1 && text.slice(kept).includes(CREATED);
   if (!disk.isSafe(path) || kept === text.length || (!losesStart && CHANGES_PLAN.test(text.slice(kept)))) return null;
   // A run that has sent nothing out may simply begin again.
   if (losesStart && [layout.jobs, layout.agents, layout.remotes].every((dir) => disk.names(dir).length === 0))

@@ -23,8 +23,8 @@ const on = (task: string, more: Partial<Dependency> = {}): Dependency => ({
 const all = (...of: Condition[]): Condition => ({ kind: "all", of });
 const ready = { milestone: "emit", emitted: "ready" } as const;
 
-export function forecast(random: Random): Shape {
-  const most = random.chance(0.5) ? null : LAST_FORECAST;
+export function forecast(random: Random, oneService = false): Shape {
+  const most = random.chance(0.5) && !oneService ? null : LAST_FORECAST;
   const every: Axis = { kind: "range", name: "cycle", from: 1, step: 1, count: most, width: 0 };
   // Cycles 1, 3, 4, 5, 7 and so on.
   const at = [
@@ -40,7 +40,7 @@ export function forecast(random: Random): Shape {
   const before = on("model", { where: [{ name: "cycle", by: -1, text: "-1" }] });
   const lastSonde = on("sonde", { all: true, where: [{ name: "cycle", by: -1, text: "-1", since: 1 }] });
   const never = on("install", { all: true, where: [{ name: "cycle", value: "2", since: 1 }] });
-  const hasService = random.chance(0.6);
+  const hasService = random.chance(0.6) || oneService;
   return {
     runahead: [["cycle", random.int(2, 3)]],
     limits: [[FEEDS, 1]],
@@ -57,7 +57,9 @@ export function forecast(random: Random): Shape {
         emits: ["ready"],
       },
       { name: "digest", each: [every], after: { kind: "any", of: [lastSonde, never] } },
-      ...(hasService ? [{ name: "db", each: [every], after: null, service: true as const, emits: ["ready"] }] : []),
+      ...(hasService
+        ? [{ name: "db", each: oneService ? [] : [every], after: null, service: true as const, emits: ["ready"] }]
+        : []),
       {
         name: "watch",
         each: [every],
@@ -74,7 +76,7 @@ export function inForecast(drawn: Task): Task {
     ...task,
     when: { tests: [[["cycle", [id.split("/")[1]]]]], variants: [["0", { ...settingsOf(task), ...settings }]] },
   });
-  // One whose client cannot be sent holds pilot after pilot, until its interruptions are spent.
+  // One whose client cannot be sent is started in pilot after pilot, until its interruptions are spent.
   const retries = { ...task.retries, interruptions: 4 };
   if (task.name === "db") return { ...task, retries, expect: undefined, files: undefined, metrics: undefined };
   if (task.name === "model") return only(SKIPPED, { skip: true });

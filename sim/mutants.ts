@@ -41,8 +41,10 @@ for (const name of asked.length > 0 ? asked : all.map((each) => each.name)) {
   const simulation = await bundle(RULES.includes(safeguard) ? "sim/reruns/main.ts" : "sim/main.ts", "mutant", [
     without(safeguard),
   ]);
-  const { stdout } = spawnSync(process.execPath, [simulation, "--seeds", String(SEEDS)], { encoding: "utf8" });
+  const { seed } = safeguard;
+  const seeds = seed === undefined ? ["--seeds", `${SEEDS}`] : ["--from", `${seed}`, "--seeds", "1"];
+  const { stdout } = spawnSync(process.execPath, [simulation, ...seeds], { encoding: "utf8" });
   const found = /^seed \d+: .*/m.exec(stdout)?.[0];
-  console.log(`${name.padEnd(44)} ${found?.slice(0, 200) ?? `NOT FOUND in ${SEEDS} seeds`}`);
+  console.log(`${name.padEnd(44)} ${found?.slice(0, 200) ?? `NOT FOUND with ${seeds.join(" ")}`}`);
   if (found === undefined) process.exitCode = 1;
 }

@@ -4,6 +4,8 @@ export interface Safeguard {
   /** What to replace in order to take the safeguard out. A test keeps each of these matching. */
   pattern: RegExp;
   replacement: string;
+  /** The seed that needs it, if too few do for a search to find one. */
+  seed?: number;
 }
 
 export const safeguard = (name: string, file: string, pattern: RegExp, replacement: string): Safeguard => ({
@@ -13,7 +15,24 @@ export const safeguard = (name: string, file: string, pattern: RegExp, replaceme
   replacement,
 });
 
-export const SAFEGUARDS = [
+const rare = (seed: number, name: string, file: string, pattern: RegExp, replacement = "false"): Safeguard => ({
+  ...safeguard(name, `src/engine/${file}.ts`, pattern, replacement),
+  seed,
+});
+
+const RARE = [
+  rare(27779, "a repair brings back old cycles", "state/repair", /(?<=\["\*"\], )UNFINISHED/, "[]"),
+  rare(32975, "a job that left before a cancel is waited for", "batch/assess", /known\.wasGone/),
+  rare(35957, "a service does not hold a damaged agent", "dispatch/move-services", /agent\.isDamaged/),
+  rare(45124, "a late job's cancel is our own", "batch/assess", /givenUp(?= && end)/),
+  rare(65091, "an idle service makes room", "dispatch/services", /idle\.length > 0/),
+  rare(14452, "a service does not hold a pilot that is cut off", "dispatch/move-services", /failure !== null/),
+  rare(79040, "a refused client ends its service", "dispatch/dispatch", /tendServices\(step\)(?=;\s+moveServices)/),
+  rare(51859, "a cancel stops adds to a failed run", "steering/interventions", /step\.memory\.wasCancelled(?=\))/),
+];
+
+export const SAFEGUARDS: Safeguard[] = [
+  ...RARE,
   // The claim is taken by the shell wrapper, so it is its model that loses it.
   safeguard("claim", "sim/world/wrapper.ts", /if \(holder === job\) continue;/, 'if (holder !== "sealed") continue;'),
   safeguard(
@@ -250,6 +269,12 @@ export const SAFEGUARDS = [
     "src/engine/graph/inherit.ts",
     /applyMarks\(instances, carryOver\.holds, old\)/,
     "",
+  ),
+  safeguard(
+    "a service does not keep a pilot out",
+    "src/engine/dispatch/move-services.ts",
+    /keepsWorkOut\(step, agent\)/,
+    "false",
   ),
   safeguard("--stay waits", "src/engine/engine.ts", /failed\.length === 0 &&/, ""),
   safeguard("a kill works only when seen to", "src/engine/core/troubles.ts", /, moot: true/, ""),

@@ -153,8 +153,8 @@ function longRange(random: Random): Shape {
   };
 }
 
-export function randomShape(random: Random, { shape }: Theme): Shape {
-  if (shape === "forecast") return forecast(random);
+export function randomShape(random: Random, { shape, oneService }: Theme): Shape {
+  if (shape === "forecast") return forecast(random, oneService);
   if (shape === "suite") return suite();
   if (shape === "long range") return longRange(random);
   if (shape !== undefined) return shape === "open range" ? cycles(random, true) : ensemble(random, shape === "loop");

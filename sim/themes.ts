@@ -8,6 +8,8 @@ export interface Theme {
   /** One long pilot at a time does the work, but for a loop's test and what follows it. */
   steadyPilot?: true;
   longIdle?: true;
+  /** In a forecast, one service serves all the cycles. */
+  oneService?: true;
   /** No task fails by itself, so that the run gets far. */
   healthy?: true;
   /** The task of this name always fails. */
@@ -45,6 +47,8 @@ const BY_SEED: Theme[] = [
     faults: ["cancel", "cancel of one task"],
     often: ["kill does nothing", "job shows CANCELLED before a requeue"],
   },
+  { shape: "forecast", healthy: true, oneService: true, sites: ["packed"], steadyPilot: true, often: ["reload"] },
+  { shape: "forecast", oneService: true },
 ];
 const EVERY = 50;
 

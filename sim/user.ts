@@ -111,7 +111,10 @@ export class User {
       "--stay",
       () => "a failure has ended the run",
     );
-    if (events.some((event) => event.type === "stalled" && event.reason !== null)) this.scenario.stay = false;
+    if (events.some((event) => event.type === "stalled" && event.reason !== null)) {
+      this.ground.kernel.mark("run stalled");
+      this.scenario.stay = false;
+    }
     if (!this.scenario.stay) process.clock.after(5000, () => this.runs.get(process)?.stop());
   }
 

@@ -38,7 +38,7 @@ export class ForecastChecks {
       kernel.now >= (tasks.fateOf(instance).arrivesAt ?? 0),
       () => `${instance} starts before its wait_for has passed`,
     );
-    if (name === "watch" || name === "db")
+    if (name === "watch" || (name === "db" && cycle))
       this.check(hasEmitted(`model/${cycle}`), () => `${instance} starts before model/${cycle} has emitted`);
     if (name === "watch" && this.scenario.instances.has("db/1"))
       this.check(hasEmitted(`db/${cycle}`), () => `${instance} starts before its service`);
@@ -64,7 +64,7 @@ export class ForecastChecks {
       this.check(!hasWritten || emitted.includes("ready"), () => `what ${id} emitted was never heard`);
       const watch = `watch/${params.cycle}`;
       this.check(
-        !hasWritten || stateOf(watch) !== "skipped" || stateOf(`db/${params.cycle}`) === "failed",
+        !hasWritten || stateOf(watch) !== "skipped" || (stateOf(`db/${params.cycle}`) ?? stateOf("db")) === "failed",
         () => `${watch} is skipped`,
       );
       this.check(

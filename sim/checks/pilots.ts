@@ -1,15 +1,16 @@
 import { LOST_AFTER_MS, type Scenario } from "../workflow.ts";
-import type { Fault } from "../world/faults.ts";
+import type { Fault, Path } from "../world/faults.ts";
 import type { Ground } from "../world/ground.ts";
 import type { Slurm } from "../world/slurm.ts";
 
 const UNUSED = "promise 7, no hour burns unused";
 /** After any of these, drover may have good cause to end a pilot and send another. */
-const UPSETS: (Fault | "ended run continued" | "false start")[] = [
+const UPSETS: (Fault | Path)[] = [
   "cancel",
   "cancel of one task",
   "cancel on a read-only folder",
   "retry",
+  "rerun",
   "trigger",
   "mark",
   "reload",
@@ -21,6 +22,7 @@ const UPSETS: (Fault | "ended run continued" | "false start")[] = [
   "journal is damaged",
   "journal file is lost",
   "ended run continued",
+  "run stalled",
   "false start",
 ];
 
@@ -39,7 +41,7 @@ export function checkPilots(ground: Ground, slurm: Slurm, scenario: Scenario): v
   const pilots = slurm.jobs.filter(({ script }) => script.member === null);
   const [kind, ...others] = kinds;
   if (!kind || others.length > 0 || kind.timeMs < 600_000 || kernel.now > 400_000) return;
-  if (UPSETS.some((upset) => kernel.reached.has(upset))) return;
+  if (scenario.takesNoUploads || UPSETS.some((upset) => kernel.reached.has(upset))) return;
   for (const { id, starts } of pilots) {
     const agent = starts.at(-1)?.agent;
     if (!agent || agent.executions.length === 0) continue;

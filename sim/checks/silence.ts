@@ -11,11 +11,14 @@ export class Silence {
   /** Since when each instance has been shown as running, though it is not. */
   private untrueSince = new Map<string, number>();
 
+  private keptOutSince: number | null = null;
+
   constructor(private readonly ground: Ground) {}
 
   check(view: RunView, run: RunStatus, tasks: TaskStatus[]): void {
     this.checkFullDisk(view, run);
     this.checkEnded(view, tasks);
+    this.checkKeptOut(view, run, tasks);
   }
 
   private checkEnded({ controller }: RunView, tasks: TaskStatus[]): void {
@@ -31,6 +34,19 @@ export class Silence {
         SILENCE,
         () => `${key} has long ended, and is shown as running`,
       );
+  }
+
+  /** Work is ready, nothing is amiss or on its way, and still only a service runs. */
+  private checkKeptOut({ controller }: RunView, { troubles, pilots }: RunStatus, tasks: TaskStatus[]): void {
+    const { kernel } = this.ground;
+    const live = tasks.filter(({ state }) => state === "running" || state === "queued");
+    const ready = tasks.find(({ reason }) => reason.startsWith("has been ready"));
+    const isStill =
+      kernel.calm && controller && troubles.length === 0 && pilots.every(({ state }) => state !== "queued");
+    const isKeptOut = isStill && ready && live.length > 0 && live.every(({ name }) => name === "db");
+    this.keptOutSince = isKeptOut ? (this.keptOutSince ?? kernel.now) : null;
+    const waitedMs = kernel.now - (this.keptOutSince ?? kernel.now);
+    kernel.check(waitedMs < LONGEST_UNTRUE_MS, SILENCE, () => `${ready?.id} is ready, and only a service runs`);
   }
 
   /** An agent that cannot write is in no state to say so, and nor is the controller. */

@@ -110,6 +110,7 @@ export const PATHS = [
   "cancel that could not be saved",
   "fail-fast",
   "ended run continued",
+  "run stalled",
   "agent adopted",
   "agent revoked",
   "pilot requeued",

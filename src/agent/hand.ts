@@ -107,9 +107,10 @@ export class Hand {
       const { demand } = next.line;
       const placement = blocked ? this.allocator.backfill(demand, blocked, now) : this.allocator.place(demand, now);
       if (placement === null) {
-        blocked ??= demand;
+        if (blocked === undefined && this.allocator.fitsBesideServices(demand)) blocked = demand;
         continue;
       }
+      if (next.work.service) this.allocator.markAsService(placement);
       this.forget(next);
       enqueue(heads, next.line);
       start(next.work, next.member, placement);

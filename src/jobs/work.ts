@@ -117,6 +117,7 @@ export function fit(
   }
 
   const work: Work = { task, run, setup, workflowDir, vars, resources, checkpoint, members: attempts.map(memberOf) };
+  if (assignment.service) work.service = true;
   if (script) {
     work.script = script;
     work.run = scriptStartOf(script.path, snapshot, siteHost, isRemote) + run;

@@ -13,6 +13,7 @@ export interface Work {
   resources: Resources;
   checkpoint: Checkpoint | null;
   script?: BatchScript;
+  service?: true;
   members: Member[];
 }
 

@@ -33,6 +33,7 @@ export interface Placement {
 
 /** Room that is kept for the first task in line, so that smaller ones cannot take it for ever. */
 interface Reservation {
+  demand: Demand;
   /** For each node, how much of its free room is kept. Negative while the awaited tasks hold more than is needed. */
   kept: Map<number, Amount>;
   /** The tasks whose end it waits for. */
@@ -124,6 +125,8 @@ export class Allocator {
   private readonly nodes: NodeUse[];
   /** Oldest first. */
   private readonly placed = new Set<Placement>();
+  /** These end only after the tasks that need them, so nothing may wait for their room. */
+  private readonly services = new Set<Placement>();
   private reservation: Reservation | null = null;
   private freeCores: number;
   /** No node before this one has a free core. */
@@ -160,7 +163,7 @@ export class Allocator {
   backfill(demand: Demand, first: Demand, now: number): Placement | null {
     const anywhere = this.findFree(demand, null);
     if (anywhere === null) return null;
-    this.reservation ??= this.reserve(first);
+    if (this.reservation?.demand !== first) this.reservation = this.reserve(first);
     const { kept, awaited, until } = this.reservation;
     const { timeMs } = demand.need;
     if (timeMs !== null && Number.isFinite(until) && now + timeMs <= until) {
@@ -173,6 +176,15 @@ export class Allocator {
     return aside && this.take(aside, demand.need, now);
   }
 
+  markAsService(placement: Placement): void {
+    this.services.add(placement);
+  }
+
+  /** Whether there would be room if only the services were running. */
+  fitsBesideServices(demand: Demand): boolean {
+    return this.services.size === 0 || this.partsWithout(demand, this.endingTasks()) !== null;
+  }
+
   /** For when the first task in line has left it without starting. */
   dropReservation(): void {
     this.reservation = null;
@@ -180,6 +192,7 @@ export class Allocator {
 
   release(placement: Placement): void {
     assert(this.placed.delete(placement), "a placement was released twice");
+    this.services.delete(placement);
     const kept = this.reservation?.awaited.delete(placement) ? this.reservation.kept : null;
     for (const slot of placement.slots) this.node(slot.node).release(slot);
     for (const part of placement.parts) {
@@ -240,14 +253,20 @@ export class Allocator {
     return parts;
   }
 
+  private endingTasks(): Placement[] {
+    return [...this.placed].filter((placement) => !this.services.has(placement));
+  }
+
+  private partsWithout(demand: Demand, ended: Placement[]): Part[] | null {
+    const room = this.nodes.map(({ free }) => ({ ...free }));
+    for (const { parts } of ended) for (const part of parts) add(room[part.node], part, 1);
+    return this.find(demand, 0, (node) => room[node] ?? this.node(node).free);
+  }
+
   /** Finds the fewest running tasks, in the order in which they must end, whose end makes room. */
   private reserve(demand: Demand): Reservation {
-    const running = [...this.placed].sort((a, b) => (a.endsAt === b.endsAt ? 0 : a.endsAt - b.endsAt));
-    const partsAfter = (count: number): Part[] | null => {
-      const room = this.nodes.map(({ free }) => ({ ...free }));
-      for (const { parts } of running.slice(0, count)) for (const part of parts) add(room[part.node], part, 1);
-      return this.find(demand, 0, (node) => room[node] ?? this.node(node).free);
-    };
+    const running = this.endingTasks().sort((a, b) => (a.endsAt === b.endsAt ? 0 : a.endsAt - b.endsAt));
+    const partsAfter = (count: number): Part[] | null => this.partsWithout(demand, running.slice(0, count));
     let enough = running.length;
     for (let tooFew = 0; enough - tooFew > 1; ) {
       const count = (tooFew + enough) >> 1;
@@ -255,10 +274,10 @@ export class Allocator {
       else enough = count;
     }
     const parts = partsAfter(enough);
-    assert(parts !== null, "a demand does not fit the empty allocation");
+    assert(parts !== null, "a demand does not fit beside the services");
     const kept = new Map<number, Amount>(parts.map((part) => [part.node, part]));
     const awaited = running.slice(0, enough);
     for (const { parts } of awaited) for (const part of parts) add(kept.get(part.node), part, -1);
-    return { kept, awaited: new Set(awaited), until: awaited.at(-1)?.endsAt ?? 0 };
+    return { demand, kept, awaited: new Set(awaited), until: awaited.at(-1)?.endsAt ?? 0 };
   }
 }

@@ -188,3 +188,17 @@ test.concurrent("wait and why agree about cycles to come", async ({ flow, expect
   await f.exits(0, "cancel");
   expect((await f.exits(1, "wait a/41")).output).toContain("the run has ended before it came, as cancelled");
 });
+
+test("a task that cannot fit beside a service does not keep its clients waiting", async ({ flow, expect }) => {
+  const f = flow({
+    tasks: {
+      db,
+      wide: { after: "cue", cores: 2, run: "mark" },
+      cue: { wait_for: { run: "test -e served", every: "1s" }, run: "true" },
+      first: { after: "db:up", run: "touch served" },
+      second: { after: "db:up & cue", wait_for: { run: "sleep 1" }, run: "mark" },
+    },
+  });
+  await f.exits(0, "run flow.yaml -j 2");
+  expect(f.lines(`${f.root}/marks`)).toEqual(["db", "second", "wide"]);
+});

@@ -17,6 +17,28 @@ describe.for([
   );
 });
 
+testOn(slurm)("after a reload, a service moves out of the only pilot that is allowed", async ({ slurm, expect }) => {
+  const tasks = {
+    db: { service: true, emits: "ready", run: 'mark; echo ready >>"$DROVER_EMIT"; exec sleep 600' },
+    first: { after: "db:ready", run: "mark; await go" },
+    second: { after: "db:ready & first", run: "mark" },
+  };
+  const f = slurm(tasks, { node: { cores: 2 }, pilots: [{ time: "30m", max: 1 }], lost_after: "1m" });
+  const run = f.start("run flow.yaml");
+  await f.untilMarks(2);
+  const { lab } = f.workflow.sites;
+  f.edit({ ...f.workflow, sites: { lab: { ...lab, pilots: [{ time: "20m", max: 1 }] } } });
+  await f.exits(0, "reload");
+  f.open("go");
+  expect((await run.done).code).toBe(0);
+  expect(await f.results()).toEqual({
+    db: "succeeded: preempted, success",
+    first: "succeeded: success",
+    second: "succeeded: success",
+  });
+  expect(await f.jobs()).toEqual([]);
+});
+
 testOver(ssh, slurm)(
   "over SSH a name is heard, a service serves, and wait_for runs on the login host",
   async ({ far, expect }) => {

@@ -17,6 +17,10 @@ test.each([4323, 5664])("the promises hold in the seed %i", async (seed) => {
   expect((await simulate(seed)).failure?.message).toBeUndefined();
 });
 
+test.each(SAFEGUARDS.filter(({ seed }) => seed))("$name, in the seed $seed", async ({ seed }) => {
+  expect((await simulate(seed)).failure?.message).toBeUndefined();
+});
+
 test("a seed replays to the same timeline", async () => {
   for (const seed of [3, 17, 40]) {
     const timelines = [[], []];

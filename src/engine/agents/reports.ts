@@ -46,6 +46,7 @@ function onOrdered(step: Step, agent: Agent, { failure, unprepared, faults }: Ob
   noteFiles(step, agent.site.name, ["orders", agent.id], failure);
   refuseAttempts(step, faults);
   watch.unprepared = unprepared ? failure : null;
+  watch.unpreparedSince = watch.unprepared === null ? null : (watch.unpreparedSince ?? step.now.monotonic);
   if (failure === null) return;
   Object.assign(watch, { briefed: false, orderAfter: step.now.monotonic + SECOND });
   // On a full disk the order to end cannot be written, but a lease can still be taken.

@@ -36,6 +36,7 @@ class AgentWatch {
   readonly declined = new WeakSet<Lane>();
   /** Why its last orders could not be made ready, on a host that answered. */
   unprepared: string | null = null;
+  unpreparedSince: number | null = null;
   /** On our own clock, since when its reports have stopped at a bad line. */
   stuckSince: number | null = null;
   toldToLeave = false;

@@ -31,6 +31,12 @@ export function hasDeclined(step: Step, agent: Agent, lane: Lane): boolean {
   return agentWatch(step, agent).declined.has(lane);
 }
 
+/** What has kept its work from being put in place for at least so long; null if nothing has. */
+export function failureToSend(step: Step, agent: Agent, forMs: number): string | null {
+  const { unprepared, unpreparedSince } = agentWatch(step, agent);
+  return unpreparedSince !== null && step.reached(unpreparedSince + forMs) ? unprepared : null;
+}
+
 export function give(step: Step, agent: Agent, lane: Lane, count: number): void {
   const batch = batchOf(step.state, lane, count);
   step.emit({ type: "assigned", agent: agent.id, batch });

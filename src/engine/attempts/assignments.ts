@@ -157,6 +157,7 @@ export function assignmentOf(
     resources: request.resources,
     checkpoint,
     ...(batchScript && { script: batchScript }),
+    ...(task.service && { service: true }),
     attempts,
     searched: searchedStreams(task),
     ...(emits && { emits: true }),

@@ -29,6 +29,8 @@ export interface Case {
   /** How long it has shown no sign of life, and whether a kill of it was accepted. */
   silentMs: number;
   killed: boolean;
+  /** Whether it had left the listings before we set about ending it. */
+  wasGone: boolean;
 }
 
 /** `seal`: it is over for the scheduler, but may still be running, and must be told to stop. */
@@ -60,7 +62,8 @@ export function assess(known: Case): Assessment {
   // No kill has worked, and only its absence says that it is gone. If it lives, it will meet the seal at its next beat.
   if (end === null && !record.exit && !known.killed && known.silentMs < 2 * known.beatMs) return "wait";
   // It may have ended by itself before it was told to, with its record still on the way.
-  return end?.phase === "completed" && !record.exit && !known.quiet ? "wait" : ending;
+  const mayHaveEnded = end === null ? known.wasGone && record.signal === null : end.phase === "completed";
+  return mayHaveEnded && !record.exit && !known.quiet ? "wait" : ending;
 }
 
 /** A start can outlive its node's daemon, out of the scheduler's reach. It ends at its first beat after a seal or a later start. */
@@ -73,9 +76,11 @@ function mayLinger({ evidence, requeued, ending, silentMs, beatMs }: Case, end: 
   return silentMs < 2 * beatMs && (earlier.some(isOpen) || (wasLeft && isOpen(record)));
 }
 
-function assessUnstarted({ evidence, ending, confirmed, quiet }: Case, end: Sighting | null): Assessment {
+function assessUnstarted({ evidence, ending, confirmed, quiet, givenUp }: Case, end: Sighting | null): Assessment {
   if (end === null && !confirmed) return "withdraw";
   if (ending) return ending;
+  // It landed after its seal, so the cancel is our own.
+  if (givenUp && end?.phase === "cancelled") return "withdraw";
   if (end === null) return quiet ? { outcome: "lost", detail: "the job left the queue without ever starting" } : "wait";
   if (end.phase === "cancelled") return quiet ? cancelledByOthers(end) : "wait";
   if (end.phase === "preempted") return { outcome: "preempted", detail: end.reason };

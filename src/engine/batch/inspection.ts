@@ -113,6 +113,7 @@ function assessmentOf(step: Step, job: Job, evidence: Evidence): Assessment {
     quiet: silentMs >= patienceWith(job, watch.lastEnd, evidence),
     silentMs,
     killed: watch.isKilled,
+    wasGone: watch.wasGone,
     givenUp: watch.isGivenUp,
     outdated: job.kind === "task" && job.attempt.outdated,
     confirmed: submission.confirmed,

@@ -43,6 +43,7 @@ export function sight(
   if (!sayTheSame(sightings, watch.sightings)) watch.sightings = sightings;
   const sighting = sightingOf(step, job);
   watch.absences = sighting ? 0 : watch.absences + 1;
+  watch.wasGone = sighting === null && (watch.wasGone || !endingOf(job));
   if (sighting === null || !isAlive(sighting)) {
     watch.lastEnd = sighting ?? (watch.isEndInDoubt && !endingOf(job) ? null : watch.lastEnd);
     watch.quietFrom ??= cluster.goodMs;

@@ -57,6 +57,8 @@ class JobWatch {
   isEndInDoubt = false;
   /** A kill that was meant for it has been accepted. */
   isKilled = false;
+  /** It left the listings while we still wanted it to run. */
+  wasGone = false;
   /** It was listed alive after it had been sealed. */
   isGivenUp = false;
   absences = 0;

@@ -10,6 +10,8 @@ export class Memory {
   stopping = false;
   /** No more tasks will be added. */
   closed = false;
+  /** The whole run was cancelled, though it may have ended in another way. */
+  wasCancelled = false;
   /** Since when an open run has had nothing to do. */
   idleSince: number | null = null;
   private readonly parts = new Map<() => unknown, unknown>();

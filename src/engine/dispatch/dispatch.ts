@@ -8,6 +8,7 @@ import { takeUpDue } from "./due.ts";
 import { expire } from "./expiry.ts";
 import { grow, isReading } from "./growth.ts";
 import { dispatchLocally } from "./local.ts";
+import { moveServices } from "./move-services.ts";
 import { dispatchToPilots } from "./pilots.ts";
 import { submitTasks } from "./plain-jobs.ts";
 import { tendPolls } from "./polls.ts";
@@ -35,6 +36,9 @@ export function dispatch(step: Step): void {
     else if (wayOf(site) === "pilot" && site.node) dispatchToPilots(step, site, site.node);
     else submitTasks(step, site);
   }
+  // A refusal just now may have ended a service's last client.
+  tendServices(step);
+  moveServices(step);
   announceStall(step);
   // Checks before the run should have made this impossible; but a wait that cannot end must not go on in silence.
   const blocked = state.graph.count(Status.Blocked);

@@ -117,7 +117,7 @@ function wantedKind(step: Step, site: Site, node: NodeShape, kinds: Kind[], capa
   return undefined;
 }
 
-function isComing(job: PilotJob): boolean {
+export function isComing(job: PilotJob): boolean {
   return job.agent
     ? job.agent.joined === null
     : job.phase === "queued" || job.start === 0 || job.start > job.agentStart;

@@ -14,6 +14,7 @@ import { Flag, isLive, isSettled, Status } from "../graph/status.ts";
 import { mayGetMore } from "./growth.ts";
 
 const SERVED: Result = { outcome: "success", detail: "its clients have ended" };
+const DISPLACED: Result = { outcome: "success", detail: "another service needs its room" };
 
 /** How things stood at the last look. A client that waits for the clock changes nothing in the graph. */
 const lastLook = remembered(() => ({ graph: null as Graph | null, changes: -1, awaitsClock: false }));
@@ -68,14 +69,25 @@ function tend(step: Step, place: Place): void {
     if ([...openClientsOf(place)].some((client) => !client.instances.has(client.index, Flag.Forced)))
       step.emit({ type: "reset", instances: selection() });
   } else if (hasClients) {
-    if (status === Status.Standby && isAwaited(step, place) && leavesRoom(step, place))
-      step.emit({ type: "called", instances: selection(), isNeeded: true });
+    if (status !== Status.Standby || !isAwaited(step, place)) return;
+    if (leavesRoom(step, place)) step.emit({ type: "called", instances: selection(), isNeeded: true });
+    else makeRoom(step);
   } else if (!mayGetClients(graph, instances)) {
     const attempt =
       isLive(status) && [...attempts.values()].find((each) => each.instance === instances.space.id(index));
     if (!isLive(status)) step.emit({ type: "called", instances: selection(), isNeeded: false });
     else if (attempt && !attempt.ending) step.emit({ type: "ending", attempts: [attempt.id], result: SERVED });
   }
+}
+
+/** A rerun can put the clients of a running service behind those of one that has no room. Then nothing else could move. */
+function makeRoom(step: Step): void {
+  const { graph, attempts } = step.state;
+  if (graph.count(Status.Blocked, Status.Standby) !== graph.toDo - graph.count(Status.Running)) return;
+  const running = [...attempts.values()];
+  if (running.some(({ place, ending }) => !place?.instances.task.service || ending)) return;
+  const idle = running.filter(({ place }) => place && !isAwaited(step, place)).map(({ id }) => id);
+  if (idle.length > 0) step.emit({ type: "ending", attempts: idle, result: DISPLACED });
 }
 
 /** Whether some client waits for services alone. */

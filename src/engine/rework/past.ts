@@ -4,11 +4,11 @@ import type { Edge } from "../graph/edge.ts";
 import { Graph, type Place } from "../graph/graph.ts";
 import type { Instances } from "../graph/instances.ts";
 import { Marks } from "../graph/marks.ts";
-import { selectRetired } from "../graph/past.ts";
 import { culprits } from "../graph/run-outcome.ts";
 import { select, selectionOf } from "../graph/selection.ts";
 import { isWithinReach, reachOf, spanOf } from "../graph/spans.ts";
 import { Flag, Status, UNFINISHED } from "../graph/status.ts";
+import { wideningFor } from "../graph/widening.ts";
 
 // Cycles that have left the window come back into it for whatever is to be done with them.
 
@@ -18,26 +18,7 @@ export function hasReturned({ instances, index }: Place): boolean {
 
 /** Brings the retired instances that targets name back into the window. It narrows again as it next moves on. */
 export function widenFor(step: Step, targets: string[], statuses?: Status[], inWindow = targets): void {
-  const { graph, plan } = step.state;
-  const oldest = new Map<string, number>();
-  const note = (name: string, ordinal: number): unknown =>
-    oldest.set(name, Math.min(ordinal, oldest.get(name) ?? ordinal));
-  const withPast = [...graph.byTask.values()].filter(({ retired }) => retired.stretches.length > 0);
-  for (const instances of withPast) {
-    const first = selectRetired(instances, targets, statuses).next().value;
-    if (first) note(first.name, first.ordinal);
-  }
-  // One at the window's edge needs those that it waits for.
-  for (const { instances, index } of withPast.length > 0 ? select(graph, inWindow) : []) {
-    const dimension = instances.space.dimension(instances.task.each.find(isOpen)?.name ?? "");
-    if (dimension && (statuses?.includes(instances.status(index)) ?? true))
-      note(dimension.name, dimension.ordinal(dimension.positionIn(index)) ?? Number.POSITIVE_INFINITY);
-  }
-  for (const window of graph.extents.windows) {
-    const [name, began, to] = window;
-    const from = (oldest.get(name) ?? Number.POSITIVE_INFINITY) - reachOf(plan, name);
-    if (from < began) step.emit({ type: "extended", window: movedTo(window, from, to) });
-  }
+  for (const event of wideningFor(step.state.graph, targets, statuses, inWindow)) step.emit(event);
 }
 
 function namesOnlyThePast(graph: Graph, target: string): boolean {

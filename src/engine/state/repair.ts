@@ -2,6 +2,8 @@ import type { Batch, Event, Submitting } from "../../model/events.ts";
 import type { AttemptId, InstanceId, Token } from "../../model/ids.ts";
 import type { AgentSettings, Order } from "../../model/messages.ts";
 import type { Site } from "../../model/plan.ts";
+import { UNFINISHED } from "../graph/status.ts";
+import { wideningFor } from "../graph/widening.ts";
 import type { State } from "./state.ts";
 
 /** The events that could still be read. */
@@ -106,5 +108,7 @@ export function repair(state: State, past: Past, found: Found, damage: string[])
     .filter(({ id, instance }) => !counts([id, instance]))
     .map(({ id }) => id);
   const nextAttempt = [...latest.values()].reduce<number>((most, id) => Math.max(most, id + 1), 1) as AttemptId;
-  return [{ type: "repaired", damage, overtaken, nextAttempt }, ...events];
+  // The window of an open range may have moved past a cycle whose ends were lost.
+  const widening = wideningFor(state.graph, ["*"], UNFINISHED, []);
+  return [...widening, { type: "repaired", damage, overtaken, nextAttempt }, ...events];
 }

@@ -96,7 +96,8 @@ function reload(step: Step, revision: Revision): boolean {
 function add(step: Step, { tasks, sites }: Intervention & { type: "add" }): Answer {
   const { graph, end } = step.state;
   // The controller may still be there for a moment, and a program that has not heard must not undo the cancel.
-  if (end === "cancelled") return { count: 0, refusal: "the run has been cancelled; start it again to add tasks" };
+  if (end === "cancelled" || (end !== null && step.memory.wasCancelled))
+    return { count: 0, refusal: "the run has been cancelled; start it again to add tasks" };
   // What a task reads follows from the tasks that came with it, and a family may have grown since. Older runs have
   // its keys in another order.
   const textOf = (task: Task): string =>
@@ -120,6 +121,7 @@ function add(step: Step, { tasks, sites }: Intervention & { type: "add" }): Answ
 function cancelRun(step: Step): number {
   const { graph, end, cancelling } = step.state;
   const count = graph.unfinished;
+  step.memory.wasCancelled = true;
   if (end === null && cancelling === null) step.emit({ type: "cancelling", end: "cancelled" });
   return count;
 }
