@@ -16,19 +16,35 @@ export const safeguard = (name: string, file: string, pattern: RegExp, replaceme
 });
 
 const rare = (seed: number, name: string, file: string, pattern: RegExp, replacement = "false"): Safeguard => ({
-  ...safeguard(name, `src/engine/${file}.ts`, pattern, replacement),
+  ...safeguard(name, `src/${file}.ts`, pattern, replacement),
   seed,
 });
 
 const RARE = [
-  rare(27779, "a repair brings back old cycles", "state/repair", /(?<=\["\*"\], )UNFINISHED/, "[]"),
-  rare(32975, "a job that left before a cancel is waited for", "batch/assess", /known\.wasGone/),
-  rare(35957, "a service does not hold a damaged agent", "dispatch/move-services", /agent\.isDamaged/),
-  rare(45124, "a late job's cancel is our own", "batch/assess", /givenUp(?= && end)/),
-  rare(65091, "an idle service makes room", "dispatch/services", /idle\.length > 0/),
-  rare(14452, "a service does not hold a pilot that is cut off", "dispatch/move-services", /failure !== null/),
-  rare(79040, "a refused client ends its service", "dispatch/dispatch", /tendServices\(step\)(?=;\s+moveServices)/),
-  rare(51859, "a cancel stops adds to a failed run", "steering/interventions", /step\.memory\.wasCancelled(?=\))/),
+  rare(27779, "a repair brings back old cycles", "engine/state/repair", /(?<=\["\*"\], )UNFINISHED/, "[]"),
+  rare(32975, "a job that left before a cancel is waited for", "engine/batch/assess", /known\.wasGone/),
+  rare(35957, "a service does not hold a damaged agent", "engine/dispatch/move-services", /agent\.isDamaged/),
+  rare(45124, "a late job's cancel is our own", "engine/batch/assess", /givenUp(?= && end)/),
+  rare(65091, "an idle service makes room", "engine/dispatch/services", /idle\.length > 0/),
+  rare(14452, "a service does not hold a pilot that is cut off", "engine/dispatch/move-services", /failure !== null/),
+  rare(
+    79040,
+    "a refused client ends its service",
+    "engine/dispatch/dispatch",
+    /tendServices\(step\)(?=;\s+moveServices)/,
+  ),
+  rare(
+    97689,
+    "an agent gets time to notice an earlier cancel",
+    "controller/last-resort/agents",
+    /lease !== null && holder === null/,
+  ),
+  rare(
+    51859,
+    "a cancel stops adds to a failed run",
+    "engine/steering/interventions",
+    /step\.memory\.wasCancelled(?=\))/,
+  ),
 ];
 
 export const SAFEGUARDS: Safeguard[] = [

@@ -159,7 +159,8 @@ class Simulation {
     const isUntold = tokens.length > 0 && tokens.every((token) => !disk.text(layout.job(token).manifest).endsWith("}"));
     for (let tries = 0; !user.isAllCancelled && !(isUntold && tries > 0); tries++) {
       kernel.check(tries < 8, "promise 1", () => "the cancel of a run whose start is lost is never confirmed");
-      user.intervene("login1", { type: "cancel", targets: [] });
+      // A short timeout ends before a doubtful submit has been watched for.
+      user.intervene("login1", { type: "cancel", targets: [] }, tries >= 4);
       while (user.commands.size > 0) await kernel.sleep(3000);
     }
     this.finished = true;

@@ -135,7 +135,7 @@ export class User {
     kernel.mark("open run closed");
   }
 
-  intervene(host: string, intervention: Intervention): Process {
+  intervene(host: string, intervention: Intervention, isPatient = false): Process {
     const { kernel, layout, cancelTargets } = this.ground;
     const { checks } = this;
     if (intervention.type === "cancel") {
@@ -155,7 +155,7 @@ export class User {
     return this.command(intervention.type, host, async (world) => {
       if (this.runs.size === 0 && intervention.type === "cancel") kernel.mark("cancel without a controller");
       const message = { id: `message-${++this.messages}`, intervention };
-      const timeoutMs = kernel.random.pick([15_000, 120_000]);
+      const timeoutMs = isPatient ? 120_000 : kernel.random.pick([15_000, 120_000]);
       const { done, unsaved, state, lastResort } = await deliver(world, layout, message, timeoutMs);
       kernel.log(`${intervention.type}`, `returns: ${done ? "done" : "not done"}${unsaved ? `, ${unsaved}` : ""}`);
       const stands = done && unsaved === null && state.interventions.get(message.id)?.refusal === undefined;

@@ -24,7 +24,8 @@ export async function endAgent(
   const { world, deadline, found, left } = search;
   const folder = layout.agent(id);
   if (LAST_REPORT.test((await files.tail(folder.reports, 4096))?.toString() ?? "")) return;
-  const holder = (await readLease(files, folder.lease))?.holder ?? null;
+  const lease = await readLease(files, folder.lease);
+  const holder = lease?.holder ?? null;
   const liveness = holder === null ? "dead" : isAfar ? "elsewhere" : world.processes.liveness(holder);
   const what = `the agent ${id} with its tasks, as process ${holder?.pid} on ${holder?.host}`;
   if (liveness !== "dead") found.add(id);
@@ -37,8 +38,10 @@ export async function endAgent(
     () => false,
   );
   if (!isAfar) await world.sweepAgent(id, holder);
-  if (liveness !== "elsewhere") return;
+  // An earlier cancel may have taken its lease a moment ago.
+  const wasRevoked = lease !== null && holder === null;
+  if (liveness !== "elsewhere" && !wasRevoked) return;
   // Its site's settings may be lost, so it gets the longest time that any allows.
-  if (isRevoked) await sleep(world.clock, noticeMs({ lostAfterMs: Number.POSITIVE_INFINITY }));
+  if (isRevoked || wasRevoked) await sleep(world.clock, noticeMs({ lostAfterMs: Number.POSITIVE_INFINITY }));
   else left.push(`${what}; cancel on that host`);
 }

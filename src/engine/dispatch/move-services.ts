@@ -1,7 +1,7 @@
 // An agent leaves when its tasks have ended, and a service ends when its clients have. That can be a circle.
 
 import { revoke } from "../agents/closing.ts";
-import { failureToSend } from "../agents/work.ts";
+import { failureToSend, takesWork } from "../agents/work.ts";
 import { endJob } from "../attempts/ending.ts";
 import type { Step } from "../core/step.ts";
 import type { Agent, Attempt } from "../state/state.ts";
@@ -16,9 +16,11 @@ function keepsWorkOut(step: Step, agent: Agent): boolean {
   const { state } = step;
   const { name } = agent.site;
   const agents = [...state.agents.values()].filter(({ site }) => site.name === name);
+  const hasAllItCanTake = (each: Agent): boolean =>
+    each.draining !== null || (each.joined !== null && takesWork(step, each));
   const pilots = state.pilots().filter(({ submission }) => submission.site.name === name);
   return (
-    agents.every((each) => (each.joined !== null || each.draining !== null) && attemptsOn(each).every(isService)) &&
+    agents.every((each) => hasAllItCanTake(each) && attemptsOn(each).every(isService)) &&
     pilots.every((job) => job.ending === null && !isComing(job)) &&
     ![...state.troubles.values()].some(({ site }) => site === name) &&
     [...lanesOf(state.graph, name)].some((lane) => admit(state, lane).room > 0)
