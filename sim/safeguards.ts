@@ -205,8 +205,8 @@ export const SAFEGUARDS: Safeguard[] = [
   safeguard(
     "an add does not undo a cancel",
     "src/engine/steering/interventions.ts",
-    /end === "cancelled"\) return \{/,
-    "false) return {",
+    /if \(end === "cancelled" \|\|.*/,
+    "if (false)",
   ),
   safeguard("a retry widens the window", "src/engine/steering/again.ts", /widenFor\(step, names, RETRIED\);/, ""),
   safeguard(

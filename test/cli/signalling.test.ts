@@ -202,3 +202,15 @@ test("a task that cannot fit beside a service does not keep its clients waiting"
   await f.exits(0, "run flow.yaml -j 2");
   expect(f.lines(`${f.root}/marks`)).toEqual(["db", "second", "wide"]);
 });
+
+test.for([
+  [2, 4],
+  [1, 3],
+])("chains of services take turns, with %i of %i cores for the first", async ([cores, slots], { flow, expect }) => {
+  const f = flow({
+    defaults: { each: { i: "1..2" } },
+    tasks: { db: { ...db, cores }, api: { ...db, after: "db:up" }, client: { after: "api:up", run: "mark" } },
+  });
+  await f.exits(0, `run flow.yaml -j ${slots}`);
+  expect(f.lines(`${f.root}/marks`)).toEqual(["db/1", "api/1", "client/1", "db/2", "api/2", "client/2"]);
+});

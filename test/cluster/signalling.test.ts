@@ -1,5 +1,6 @@
 import { afterAll, describe } from "vitest";
 import { testOver } from "../support/far.ts";
+import { until } from "../support/processes.ts";
 import { SIGNALLING } from "../support/signalling.ts";
 import { testOn } from "../support/slurm.ts";
 import { privateLab, useLab } from "../support/use-lab.ts";
@@ -38,6 +39,27 @@ testOn(slurm)("after a reload, a service moves out of the only pilot that is all
   });
   expect(await f.jobs()).toEqual([]);
 });
+
+testOn(slurm)(
+  "a service stays in a pilot that must go while its client is at work on another site",
+  async ({ slurm, expect }) => {
+    const tasks = {
+      db: { service: true, emits: "ready", run: 'mark; echo ready >>"$DROVER_EMIT"; exec sleep 600' },
+      client: { after: "db:ready", site: "local", run: "mark; await go" },
+      other: { wait_for: { run: "test -e cue", every: "1s" }, run: "true" },
+    };
+    const f = slurm(tasks, { node: { cores: 2 }, pilots: [{ time: "30m", max: 1 }], lost_after: "1m" });
+    const run = f.start("run flow.yaml");
+    await f.untilMarks(2);
+    f.edit({ ...f.workflow, sites: { lab: { ...f.workflow.sites.lab, pilots: [{ time: "20m", max: 1 }] } } });
+    await f.exits(0, "reload");
+    f.write("cue", "");
+    await until(async () => (await f.task("other")).reason.startsWith("has been ready"));
+    f.open("go");
+    expect((await run.done).code).toBe(0);
+    expect(await f.results()).toMatchObject({ db: "succeeded: success", other: "succeeded: success" });
+  },
+);
 
 testOver(ssh, slurm)(
   "over SSH a name is heard, a service serves, and wait_for runs on the login host",

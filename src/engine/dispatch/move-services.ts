@@ -4,9 +4,12 @@ import { revoke } from "../agents/closing.ts";
 import { failureToSend, takesWork } from "../agents/work.ts";
 import { endJob } from "../attempts/ending.ts";
 import type { Step } from "../core/step.ts";
+import type { Place } from "../graph/graph.ts";
+import { isLive, Status } from "../graph/status.ts";
 import type { Agent, Attempt } from "../state/state.ts";
 import { admit, lanesOf } from "./admit.ts";
 import { isComing } from "./pilots.ts";
+import { lastClientsOf } from "./services.ts";
 
 const isService = ({ place, ending }: Attempt): boolean => place?.instances.task.service === true && ending === null;
 const attemptsOn = ({ running, waiting }: Agent): Attempt[] => [...running, ...waiting];
@@ -27,6 +30,16 @@ function keepsWorkOut(step: Step, agent: Agent): boolean {
   );
 }
 
+/** Whether a client on another site is at work, or about to be. It needs the service, and will end without this agent. */
+function servesOtherSite(agent: Agent): boolean {
+  const isAtWork = ({ instances, index }: Place): boolean =>
+    (isLive(instances.status(index)) || instances.status(index) === Status.Ready) &&
+    instances.laneOf(index).request.site !== agent.site.name;
+  return attemptsOn(agent).some(
+    (each) => each.place && isService(each) && [...lastClientsOf(each.place)].some(isAtWork),
+  );
+}
+
 /** Why an agent with a service must go now; null if it need not. */
 function reasonToEnd(step: Step, agent: Agent): string | null {
   // A pilot to which no work can be sent would leave after its `idle`, but for its services.
@@ -41,7 +54,7 @@ function reasonToEnd(step: Step, agent: Agent): string | null {
 export function moveServices(step: Step): void {
   for (const agent of step.state.graph.services.length > 0 ? step.state.agents.values() : []) {
     const reason = attemptsOn(agent).some(isService) ? reasonToEnd(step, agent) : null;
-    if (reason === null) continue;
+    if (reason === null || servesOtherSite(agent)) continue;
     const detail = `a service kept its agent from leaving, though ${reason}`;
     if (agent.pilot) endJob(step, agent.pilot.job, { outcome: "cancelled", detail });
     else revoke(step, agent, { outcome: "preempted", detail });

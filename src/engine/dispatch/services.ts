@@ -21,6 +21,7 @@ const lastLook = remembered(() => ({ graph: null as Graph | null, changes: -1, a
 
 const edgesToClients = ({ outgoing }: Instances): Edge[] => outgoing.filter(({ isToClients }) => isToClients);
 const statusOf = ({ instances, index }: Place): Status => instances.status(index);
+const isSame = (a: Place, b: Place): boolean => a.instances === b.instances && a.index === b.index;
 
 function* openClientsOf({ instances, index }: Place): Generator<Place> {
   for (const edge of edgesToClients(instances)) {
@@ -29,6 +30,11 @@ function* openClientsOf({ instances, index }: Place): Generator<Place> {
       if (!isSettled(status) && status !== Status.Unwanted) yield { instances: edge.to, index: dependant };
     }
   }
+}
+
+/** The open clients that are no services themselves, at the end of any chain of them. */
+export function* lastClientsOf(service: Place): Generator<Place> {
+  for (const client of openClientsOf(service)) yield* client.instances.task.service ? lastClientsOf(client) : [client];
 }
 
 /** A service that stands outside a loop or an open range serves all of its passes. */
@@ -51,6 +57,7 @@ export function tendServices(step: Step): void {
   for (const instances of graph.services)
     for (let index = 0; index < instances.space.size && !instances.space.isUnread; index++)
       tend(step, { instances, index });
+  if (step.events.length === before) makeRoom(step);
   // One service's start or end may be what another was waiting for.
   if (step.events.length > before) step.wakeAt = step.now.monotonic;
   else if (look.awaitsClock) step.reached(step.now.monotonic + SECOND);
@@ -69,9 +76,8 @@ function tend(step: Step, place: Place): void {
     if ([...openClientsOf(place)].some((client) => !client.instances.has(client.index, Flag.Forced)))
       step.emit({ type: "reset", instances: selection() });
   } else if (hasClients) {
-    if (status !== Status.Standby || !isAwaited(step, place)) return;
-    if (leavesRoom(step, place)) step.emit({ type: "called", instances: selection(), isNeeded: true });
-    else makeRoom(step);
+    if (status === Status.Standby && isAwaited(step, place) && leavesRoom(step, place))
+      step.emit({ type: "called", instances: selection(), isNeeded: true });
   } else if (!mayGetClients(graph, instances)) {
     const attempt =
       isLive(status) && [...attempts.values()].find((each) => each.instance === instances.space.id(index));
@@ -86,8 +92,14 @@ function makeRoom(step: Step): void {
   if (graph.count(Status.Blocked, Status.Standby) !== graph.toDo - graph.count(Status.Running)) return;
   const running = [...attempts.values()];
   if (running.some(({ place, ending }) => !place?.instances.task.service || ending)) return;
-  const idle = running.filter(({ place }) => place && !isAwaited(step, place)).map(({ id }) => id);
+  if (![...graph.having(Status.Standby)].some((service) => isAwaited(step, service))) return;
+  const idle = running.filter(({ place }) => place && !isInUse(step, place)).map(({ id }) => id);
   if (idle.length > 0) step.emit({ type: "ending", attempts: idle, result: DISPLACED });
+}
+
+function isInUse(step: Step, service: Place): boolean {
+  const isServing = (client: Place): boolean => client.instances.task.service === true && isInUse(step, client);
+  return isAwaited(step, service) || [...openClientsOf(service)].some(isServing);
 }
 
 /** Whether some client waits for services alone. */
@@ -121,18 +133,18 @@ function isAtHand(edge: Edge, client: number): boolean | null | undefined {
 
 /** Services that fill a site or a family would wait for ever for their clients. Those of one client go together. */
 function leavesRoom({ state }: Step, service: Place): boolean {
-  const isSame = (a: Place, b: Place): boolean => a.instances === b.instances && a.index === b.index;
   const called = state.graph.services.flatMap((instances) =>
     Array.from(instances.flags.keys(), (index) => ({ instances, index })).filter(
       (place) => instances.has(place.index, Flag.Called) && !isSettled(statusOf(place)),
     ),
   );
-  const [client] = openClientsOf(service);
+  const [client] = lastClientsOf(service);
   if (client === undefined || called.length === 0) return true;
   const needed = servicesOf(client);
   if (called.some((other) => needed.some((each) => isSame(each, other)))) return true;
-  const services = [...called, ...needed];
-  const clients: Place[] = [client, ...called.flatMap((each) => openClientsOf(each).next().value ?? [])];
+  const clients: Place[] = [client, ...called.flatMap((each) => lastClientsOf(each).next().value ?? [])];
+  const idOf = ({ instances, index }: Place): string => instances.space.id(index);
+  const services = [...new Map([...called, ...clients.flatMap(servicesOf)].map((each) => [idOf(each), each])).values()];
   return clients.every((each) => {
     const all = [...services, each];
     const requests = all.map(({ instances, index }) => instances.laneOf(index).request);
