@@ -93,6 +93,21 @@ with drover.Executor(site="lab", sites={"lab": {"scheduler": "slurm", "poll": "1
     expect(flow.calls("sbatch")).toHaveLength(3);
   });
 
+  test("gives a memory kill its own exception", async ({ slurm, expect }) => {
+    const flow = withWheel(slurm({}));
+    // The lab has no cgroups, so the call kills itself, and Slurm's word for that is changed.
+    for (const name of ["squeue", "sacct"])
+      flow.shim(name, `set -o pipefail; real "$@" | sed 's/|FAILED|/|OUT_OF_MEMORY|/'`);
+    flow.write(
+      "calls.py",
+      `import signal, drover
+with drover.Executor(site="lab", sites={"lab": {"scheduler": "slurm", "poll": "1s"}}, memory="200M") as pool:
+    print(type(pool.submit(signal.raise_signal, 9).exception()).__name__)
+`,
+    );
+    expect(await printed(flow, "python", "calls.py")).toBe("MemoryLimitError\n");
+  });
+
   test("adds to a pilot that is already running, and the run ends by itself", async ({ slurm, expect }) => {
     const site = { node: { cores: 2 }, pilots: [{ time: "10m", idle: "70s" }], lost_after: "1m" };
     const flow = withWheel(slurm({}, site));

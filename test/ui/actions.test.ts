@@ -158,8 +158,9 @@ test("Sites shows each start of a requeued pilot", async ({ slurm, expect }) => 
     { node: { cores: 1 }, pilots: [{ queue: "batch", time: "10m" }], lost_after: "1m" },
   );
   f.start(RUN);
+  await f.untilStatus(({ counts }) => counts.running === 1);
   await f.untilMarks(1);
-  const { job } = (await f.task("a")).attempts[0];
+  const [{ id: job }] = await f.jobs();
   const { page, mishaps, sees, click, fits } = await visit(f);
   await click("link", "Sites");
   await lab.run("scontrol", "requeuehold", job);
