@@ -92,7 +92,7 @@ export const SAFEGUARDS: Safeguard[] = [
     "re-read before lost",
     "src/engine/batch/inspection.ts",
     /takeEvidence\(step, job, evidence,/,
-    "if (step.memory.job(job).evidence) evidence.record = step.memory.job(job).evidence.record; $&",
+    "evidence.record = jobWatch(step, job).evidence?.record ?? evidence.record; $&",
   ),
   safeguard("grace before lost", "src/engine/batch/assess.ts", /if \(!quiet\) return "wait";/, ""),
   safeguard(
