@@ -191,8 +191,9 @@ export function happeningOf(state: State, event: Event): Happening | null {
 function describeHold({ graph }: State, { instances, held }: Event & { type: "held" }): string {
   const places = [...graph.places(instances)];
   const waiting = places.filter((place) => stateOf(place.instances.status(place.index)) === "waiting");
-  const names = readable(some(waiting.map((place) => place.instances.space.id(place.index))));
   const live = held ? places.filter((place) => isLive(place.instances.status(place.index))).length : 0;
+  const named = waiting.length + live > 0 ? waiting : places;
+  const names = readable(some(named.map((place) => place.instances.space.id(place.index))));
   return `${names || "what is still to start is"} ${held ? "held" : "released"}${live > 0 ? `; ${live} had been sent out already` : ""}`;
 }
 

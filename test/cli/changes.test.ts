@@ -15,7 +15,7 @@ test.concurrent("a hold outlasts a reload that changes what the task comes after
   flow.edit(tasks("mark"));
   await flow.exits(0, "reload");
   flow.open("go");
-  await flow.untilStatus(({ tasks }) => tasks[2].reason.includes("held"));
+  await flow.untilStatus(({ tasks }) => tasks[2].reason.includes("has been held"));
   expect(flow.marks()).toEqual(["a", "b"]);
   await flow.exits(0, "release");
   expect((await run.done).code).toBe(0);
