@@ -38,7 +38,9 @@ test.concurrent("cycles to come can be held, marked, triggered and asked about",
   await f.untilMarks(1);
   expect((await f.exits(0, "rerun post/22")).stdout).toContain("1 task will run again");
   f.open("go");
-  await f.untilStatus(({ tasks }) => tasks.some(({ id, reason }) => id === "post/30" && reason.includes("held")));
+  await f.untilStatus(({ tasks }) =>
+    tasks.some(({ id, reason }) => id === "post/30" && reason.includes("has been held")),
+  );
   await f.exits(0, "release");
   expect((await run.done).code).toBe(1);
   const ran = order(f);

@@ -44,7 +44,9 @@ describe.concurrent("steering", () => {
     await f.untilMarks(1);
     await f.exits(0, "hold sim");
     f.open("go");
-    await f.untilStatus(({ tasks }) => tasks.some(({ id, reason }) => id === second && reason.includes("held")));
+    await f.untilStatus(({ tasks }) =>
+      tasks.some(({ id, reason }) => id === second && reason.includes("has been held")),
+    );
     expect(f.marks()).toEqual([first]);
     await f.exits(0, "release sim");
     await run.done;
