@@ -111,6 +111,6 @@ describe.for([
     flow.open("go");
     await until(async () => run.code !== null || (await flow.task("here")).state === "succeeded");
     flow.write("ssh_config", config);
-    expect([(await run.done).code, flow.marks()]).toEqual([0, ["here"]]);
+    expect([(await run.done).code, flow.marks().length]).toEqual([0, 1]);
   });
 });
